@@ -1,0 +1,3 @@
+"""Neural architecture search for Keras."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,94 @@
+"""Scores of predictions, and the direction in which each improves."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from phoenix.arrays import Array
+
+Task = Literal["classification", "regression"]
+Scores = dict[str, float | None]
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    task: Task
+    maximize: bool
+
+    def as_loss(self, value: float) -> float:
+        """The value with the sign that makes lower better."""
+        return -value if self.maximize else value
+
+
+METRICS = {
+    metric.name: metric
+    for metric in (
+        Metric("log_loss", "classification", maximize=False),
+        Metric("accuracy", "classification", maximize=True),
+        Metric("balanced_accuracy", "classification", maximize=True),
+        Metric("f1", "classification", maximize=True),
+        Metric("roc_auc", "classification", maximize=True),
+        Metric("pr_auc", "classification", maximize=True),
+        Metric("rmse", "regression", maximize=False),
+        Metric("mae", "regression", maximize=False),
+        Metric("r2", "regression", maximize=True),
+    )
+}
+_MODEL_SEARCH_NAMES = {"auc_roc": "roc_auc", "auc_pr": "pr_auc"}
+OBJECTIVE_NAMES = ("loss", *METRICS, *_MODEL_SEARCH_NAMES)
+
+
+def named_metric(objective: str) -> Metric | None:
+    """None for "loss", whose meaning depends on the task."""
+    return None if objective == "loss" else METRICS[_MODEL_SEARCH_NAMES.get(objective, objective)]
+
+
+def objective_metric(objective: str, task: Task) -> Metric:
+    return named_metric(objective) or METRICS["log_loss" if task == "classification" else "rmse"]
+
+
+def score_classes(truth: Array, probabilities: Array, weights: Array, positive: int | None) -> Scores:
+    """F1 and the areas are about class `positive`, or else macro averages. A truth of -1 is never met."""
+    import numpy as np
+    from sklearn import metrics  # takes a second, which commands that only list trials are spared
+
+    predicted = probabilities.argmax(axis=1)
+    present = np.unique(truth)
+    about = list(present[present >= 0]) if positive is None else [positive]
+    given = np.where(truth >= 0, probabilities[np.arange(len(truth)), truth], 0)
+
+    def area(under_curve: Any) -> float:
+        if len(present) < 2:
+            return math.nan
+        areas = [under_curve(truth == c, probabilities[:, c], sample_weight=weights) for c in about]
+        return float(np.mean(areas))
+
+    with warnings.catch_warnings(action="ignore"):  # about classes that these rows lack
+        return _finite(
+            log_loss=np.average(-np.log(np.maximum(given, 1e-15)), weights=weights),
+            accuracy=np.average(predicted == truth, weights=weights),
+            balanced_accuracy=metrics.balanced_accuracy_score(truth, predicted, sample_weight=weights),
+            f1=metrics.f1_score(truth, predicted, labels=about, average="macro", sample_weight=weights),
+            roc_auc=area(metrics.roc_auc_score),
+            pr_auc=area(metrics.average_precision_score),
+        )
+
+
+def score_quantities(truth: Array, predicted: Array, weights: Array) -> Scores:
+    from sklearn import metrics
+
+    with warnings.catch_warnings(action="ignore"):  # R2 of a single row
+        return _finite(
+            rmse=metrics.root_mean_squared_error(truth, predicted, sample_weight=weights),
+            mae=metrics.mean_absolute_error(truth, predicted, sample_weight=weights),
+            r2=metrics.r2_score(truth, predicted, sample_weight=weights),
+        )
+
+
+def _finite(**values: float) -> Scores:
+    return {name: float(value) if math.isfinite(value) else None for name, value in values.items()}
