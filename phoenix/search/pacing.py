@@ -1,0 +1,51 @@
+"""Under a time limit, a candidate that cannot finish gives way to one that can."""
+
+import statistics
+from collections import deque
+
+from phoenix.training.jobs import Plan, Progress
+
+# Before any trial is complete, nothing shows that another candidate would be quicker.
+_MOST_BLIND_GIVINGS = 3
+_RECENT_TRIALS = 50
+
+
+class Pacing:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._recent: deque[tuple[int, dict[str, float]]] = deque(maxlen=_RECENT_TRIALS)
+        self._needs: dict[int, float] = {}  # seconds, for each trial that has given way
+
+    def completed(self, steps: int, seconds: dict[str, float]) -> None:
+        self._recent.append((steps, seconds))
+
+    @property
+    def seconds_to_start(self) -> float:
+        """What a trial spends before its first step."""
+        return statistics.median([s["build"] + s["compile"] for _, s in self._recent] or [0])
+
+    def gives_way(self, progress: Progress, seconds_left: float) -> bool:
+        """Asked during a trial's first steps. No trial gives way twice."""
+        if progress.seconds_per_step is None or progress.trial_id in self._needs:
+            return False
+        plan = self._plan
+        if self._recent:
+            steps = statistics.median(steps for steps, _ in self._recent)
+            another_can = min(sum(seconds.values()) for _, seconds in self._recent) < seconds_left / 2
+        else:
+            steps = min(plan.steps, 2 * plan.patience * plan.validate_every or plan.steps)
+            another_can = len(self._needs) < _MOST_BLIND_GIVINGS
+        needs = (steps - progress.step) * progress.seconds_per_step
+        # The margin is for a noisy first measurement, and for patience, which may end the trial sooner.
+        if another_can and needs > 1.5 * seconds_left:
+            self._needs[progress.trial_id] = needs
+            return True
+        return False
+
+    @property
+    def found_nothing_quicker(self) -> bool:
+        """If so, the time is better spent on the quickest of those that gave way than on more new ones."""
+        return not self._recent and len(self._needs) >= _MOST_BLIND_GIVINGS
+
+    def quickest(self, trial_ids: list[int]) -> int:
+        return min(trial_ids, key=self._needs.__getitem__)

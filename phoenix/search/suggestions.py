@@ -1,0 +1,27 @@
+"""Users' suggestions, made whole."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from phoenix.search.strategy import MAX_REPEATS
+from phoenix.space.candidate import Candidate
+from phoenix.space.hyperparameters import USUAL_LEARNING_RATE
+from phoenix.space.space import SearchSpace
+
+
+def complete_suggestions(suggestions: Sequence[Candidate], space: SearchSpace, seed: int) -> list[Candidate]:
+    """Open hyperparameters take their defaults, or drawn values where that would repeat a suggestion."""
+    rng = np.random.default_rng(seed)
+    optimizers = next(parameter.values for parameter in space.parameters if parameter.name == "optimizer")
+    completed: list[Candidate] = []
+    for suggestion in suggestions:
+        given = dict(suggestion.hparams)
+        if given.get("optimizer", optimizers[0]) not in optimizers:
+            # The space's learning rates were chosen for other optimisers.
+            given.setdefault("learning_rate", USUAL_LEARNING_RATE[str(given["optimizer"])])
+        earlier = {candidate.key for candidate in completed}
+        choices = [{}, *(space.random_hparams(rng) for _ in range(MAX_REPEATS))]
+        variants = [Candidate(suggestion.architecture, space.complete(drawn | given)) for drawn in choices]
+        completed.append(next((variant for variant in variants if variant.key not in earlier), variants[0]))
+    return completed

@@ -1,0 +1,1 @@
+"""Candidates, and the space that they are drawn from."""

@@ -1,0 +1,79 @@
+"""The hyperparameters that the trainer understands, and the grids on which they are searched."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from phoenix.space.candidate import Hparams, Value
+
+# A rate that works for each optimiser on standardised inputs.
+USUAL_LEARNING_RATE = {"adam": 0.003, "momentum": 0.03, "sgd": 0.1, "adagrad": 0.1, "rmsprop": 0.002}
+OPTIMIZERS = tuple(USUAL_LEARNING_RATE)
+
+
+@dataclass(frozen=True)
+class Rule:
+    kind: type
+    allows: Callable[[float], bool] = lambda _: True
+    wording: str = "finite"
+
+
+RULES = {
+    "optimizer": Rule(str),
+    "learning_rate": Rule(float, lambda rate: rate > 0, "above 0"),
+    "dropout_rate": Rule(float, lambda rate: rate < 1, "below 1"),
+    "weight_decay": Rule(float, lambda decay: decay >= 0, "0 or more"),
+    "l2_regularization": Rule(float, lambda strength: strength >= 0, "0 or more"),
+    "gradient_max_norm": Rule(float),
+    "exponential_decay_rate": Rule(float, lambda factor: factor <= 1, "at most 1"),
+    "exponential_decay_steps": Rule(int),
+}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A hyperparameter's values. Numbers are ordered, and text is categorical."""
+
+    name: str
+    values: tuple[Value, ...]
+    default: Value
+    # The parameter that must be positive for this one to have any effect.
+    needs: str | None = None
+
+    @property
+    def ordered(self) -> bool:
+        return not isinstance(self.default, str)
+
+    def index_near(self, value: Value) -> int | None:
+        """Where a value, perhaps a user's from between the grid's points, belongs. None for unlisted text."""
+        if value in self.values:
+            return self.values.index(value)
+        if not self.ordered:
+            return None
+        return min(range(len(self.values)), key=lambda i: abs(float(self.values[i]) - float(value)))
+
+
+def ordered_parameter(name: str, values: Iterable[float], near: float, needs: str | None = None) -> Parameter:
+    grid = tuple(sorted(set(values)))
+    return Parameter(name, grid, min(grid, key=lambda value: abs(value - near)), needs)
+
+
+def linear_grid(low: float, high: float, points: int) -> list[float]:
+    return _with_exact_ends(low, high, (low + (high - low) * i / (points - 1) for i in range(1, points - 1)))
+
+
+def log_grid(low: float, high: float, ratio: float) -> list[float]:
+    """Points about `ratio` apart."""
+    gaps = max(round(math.log(high / low, ratio)), 1)
+    return _with_exact_ends(low, high, (low * (high / low) ** (i / gaps) for i in range(1, gaps)))
+
+
+def _with_exact_ends(low: float, high: float, inner: Iterable[float]) -> list[float]:
+    # Short numbers survive a replay spec's 32-bit floats, and read well.
+    rounded = (float(f"{value:.3g}") for value in inner)
+    return sorted({low, high, *(value for value in rounded if low < value < high)})
+
+
+def number(hparams: Hparams, name: str) -> float:
+    """A numeric hyperparameter. Absent and negative values mean "off", and read as 0."""
+    return max(float(hparams.get(name, 0)), 0.0)
