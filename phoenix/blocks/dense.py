@@ -1,0 +1,104 @@
+"""The published dense blocks, from stock Keras layers."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from phoenix.blocks.registry import Block, Tensor, add
+
+Join = Callable[[Tensor, Tensor], Tensor]
+
+
+def _layers() -> Any:
+    import keras
+
+    return keras.layers
+
+
+def _flat(x: Tensor) -> Tensor:
+    return x if len(x.shape) == 2 else _layers().Flatten()(x)
+
+
+def _width(x: Tensor) -> int:
+    return math.prod(x.shape[1:])
+
+
+def _rectified(x: Tensor, width: int) -> Tensor:
+    return _layers().Dense(width, activation="relu")(_flat(x))
+
+
+def _pyramid(x: Tensor) -> Tensor:
+    return _rectified(x, min(max(_width(x) // 2, 2), 100))
+
+
+def _fully_connected(x: Tensor, join: Join | None = None, normalize: bool = False) -> Tensor:
+    x = _flat(x)
+    hidden = _rectified(x, min(max(_width(x), 2), 100))
+    if normalize:
+        hidden = _layers().BatchNormalization()(hidden)
+    return hidden if join is None else join(x, hidden)
+
+
+def _add_cut_or_padded(x: Tensor, hidden: Tensor) -> Tensor:
+    layers, surplus = _layers(), _width(x) - _width(hidden)
+    if surplus:
+        resize = layers.Cropping1D((0, surplus)) if surplus > 0 else layers.ZeroPadding1D((0, -surplus))
+        x = layers.Reshape((_width(hidden),))(resize(layers.Reshape((_width(x), 1))(x)))
+    return layers.Add()([hidden, x])
+
+
+def _concatenate(x: Tensor, hidden: Tensor) -> Tensor:
+    return _layers().Concatenate()([x, hidden])
+
+
+def _add_projected(x: Tensor, hidden: Tensor) -> Tensor:
+    if _width(x) != _width(hidden):
+        x = _layers().Dense(_width(hidden))(x)
+    return _layers().Add()([hidden, x])
+
+
+def _narrow_and_back(x: Tensor, width: int, linear: bool, skip: bool) -> Tensor:
+    x = _flat(x)
+    narrow = _layers().Dense(width, use_bias=False)(x) if linear else _rectified(x, width)
+    restored = _rectified(narrow, _width(x))
+    return _layers().Add()([restored, x]) if skip else restored
+
+
+def _register() -> None:
+    add(
+        Block(
+            "FULLY_CONNECTED",
+            "fully_connected",
+            "ReLU layer as wide as its input, 2 to 100",
+            _fully_connected,
+        )
+    )
+    joins = {
+        "FORCE_MATCH_SHAPES": (_add_cut_or_padded, "plus the input, cut or padded to fit"),
+        "CONCAT": (_concatenate, "appended to the input"),
+        "PROJECT": (_add_projected, "plus the input, projected to fit"),
+    }
+    for part, (join, how) in joins.items():
+        for suffix, base in (("", "FULLY_CONNECTED"), ("_BATCHNORM", "FULLY_CONNECTED, normalised,")):
+            build = partial(_fully_connected, join=join, normalize=bool(suffix))
+            add(Block(f"FULLY_CONNECTED_RESIDUAL_{part}{suffix}", "fully_connected", f"{base} {how}", build))
+    add(
+        Block(
+            "FULLY_CONNECTED_PYRAMID", "pyramid", "ReLU layer half as wide as its input, 2 to 100", _pyramid
+        )
+    )
+    for width in (64, 128, 256, 512, 1024):
+        name = f"FIXED_OUTPUT_FULLY_CONNECTED_{width}"
+        add(Block(name, "fixed_dense", f"ReLU layer of width {width}", partial(_rectified, width=width)))
+    narrowing = [("LOWRANK", "low_rank", rank, True) for rank in (1, 2, 3)]
+    narrowing += [("BOTTLENECK", "bottleneck", width, False) for width in (32, 64)]
+    for prefix, family, width, linear in narrowing:
+        summary = f"{'Linear' if linear else 'ReLU'} layer of width {width}, then ReLU back to the input's"
+        for suffix, extra in (("", ""), ("_SKIP", ", plus the input")):
+            build = partial(_narrow_and_back, width=width, linear=linear, skip=bool(suffix))
+            add(Block(f"{prefix}_{width}{suffix}", family, summary + extra, build))
+    add(Block("IDENTITY", "identity", "The input, unchanged", lambda x: x))
+
+
+_register()
