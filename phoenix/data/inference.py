@@ -1,0 +1,86 @@
+"""Decides what each column is: a number, a category, or of no use."""
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+
+from phoenix.arrays import Array
+from phoenix.data.columns import CategoricalColumn, Column, Notify, NumericColumn, count_categories
+from phoenix.data.table import Table
+
+# With fewer rows, all values may differ by chance.
+_FEWEST_ROWS_FOR_IDS = 20
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|index|key)$|^id[\W_])|[a-z](Id|ID)$")
+# A column with at most this share of other text is still a column of numbers.
+_STRAY_SHARE = 0.05
+
+
+def fit_columns(
+    table: Table, names: list[str], numeric: Collection[str], categorical: Collection[str], notify: Notify
+) -> list[Column]:
+    columns: list[Column] = []
+    for name in names:
+        fitted: Column | str
+        if name in numeric:
+            values = table.strict_numbers(
+                name, "Mend the cell, or take the column out of data.numeric_columns."
+            )
+            fitted = NumericColumn.fit(name, values, ())
+        elif name in categorical:
+            fitted = CategoricalColumn.fit(name, count_categories(table, name))
+        else:
+            fitted = _infer(table, name, notify)
+        if isinstance(fitted, str):
+            notify(f'Column "{name}" is left out: {fitted}.')
+        else:
+            columns.append(fitted)
+    return columns
+
+
+def _infer(table: Table, name: str, notify: Notify) -> Column | str:
+    """The fitted column, or the reason to leave it out."""
+    values, stray = table.numbers(name)
+    numbers = values[~np.isnan(values)]
+    if not len(numbers) and not stray.any():
+        return "it is empty"
+    if stray.sum() > _STRAY_SHARE * len(numbers):
+        if len(numbers) > stray.sum():
+            row = int(stray.argmax())
+            notify(f'{table.place(row, name)}: text like "{table.text_at(row, name)[:60]}" is no number.')
+        return _infer_text(table, name)
+    if len(numbers) == len(values) and numbers.min() == numbers.max():
+        return "it is constant"
+    if _is_id(name, values):
+        return "it looks like an id (data.numeric_columns would keep it)"
+    strays: tuple[str, ...] = ()
+    if stray.any():
+        distinct, codes = table.texts(name)
+        strays, row = tuple(distinct[code] for code in np.unique(codes[stray])), int(stray.argmax())
+        notify(
+            f'{table.place(row, name)}: "{distinct[codes[row]][:60]}" is not a number, as the rest are. '
+            f"Cells read as missing: {stray.sum():,}."
+        )
+    return NumericColumn.fit(name, values, strays)
+
+
+def _infer_text(table: Table, name: str) -> Column | str:
+    counts = count_categories(table, name)
+    if len(counts) == 1:
+        return "it is constant"
+    given = counts.total() - counts[""]
+    if given >= _FEWEST_ROWS_FOR_IDS and len(counts) > 0.9 * given:
+        return "nearly every row differs, as in an id or free text (data.categorical_columns would keep it)"
+    column = CategoricalColumn.fit(name, counts)
+    return column if column.categories else "every value is rare, as in an id or free text"
+
+
+def _is_id(name: str, values: Array) -> bool:
+    """Distinct whole numbers that are named as an id, or that fill most of their range."""
+    if len(values) < _FEWEST_ROWS_FOR_IDS or not np.isfinite(values).all() or (values % 1).any():
+        return False
+    # Long ids collide as 64-bit floats, so the name excuses a few repeats.
+    distinct = len(np.unique(values))
+    if _ID_NAME.search(name):
+        return distinct > 0.9 * len(values)
+    return bool(distinct == len(values) and np.ptp(values) < 2 * len(values))

@@ -1,0 +1,144 @@
+"""The label column, fitted: from the user's values to targets, and from logits back."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import softmax
+
+from phoenix.arrays import Array
+from phoenix.data import cells
+from phoenix.data.columns import Notify
+from phoenix.data.table import Table
+from phoenix.errors import UserError, suggest
+from phoenix.metrics import Scores, Task, score_classes, score_quantities
+
+UNKNOWN_CLASS = -1
+
+_MOST_INFERRED_CLASSES = 20  # of a label that is all whole numbers
+_MAX_CLASSES = 10_000
+
+
+@dataclass(frozen=True)
+class ClassLabel:
+    name: str
+    classes: tuple[str, ...]  # as the user wrote them
+    positive: int | None  # set for two classes
+    task: ClassVar[Task] = "classification"
+
+    @classmethod
+    def fit(cls, table: Table, name: str, positive_class: str | None) -> "ClassLabel":
+        spellings = {cells.category_key(text): text for text in reversed(table.texts(name)[0])}
+        numbers = {key: cells.parse_number(text, table.decimal_mark) for key, text in spellings.items()}
+        keys = sorted(spellings, key=lambda key: (numbers[key] is None, numbers[key] or 0, key))
+        classes, about = tuple(spellings[key] for key in keys), f'{table.source}: the label "{name}"'
+        if len(classes) == 1:
+            raise UserError(f'{about} is "{classes[0]}" in every row, so there is nothing to learn.')
+        if len(classes) > min(_MAX_CLASSES, max(len(table) // 2, _MOST_INFERRED_CLASSES)):
+            raise UserError(
+                f"{about} has {len(classes):,} classes in {len(table):,} rows, too many to learn. "
+                "Check --label, or pass --task regression."
+            )
+        if positive_class is None:
+            return cls(name, classes, 1 if len(classes) == 2 else None)
+        if len(classes) > 2:
+            raise UserError(f"{about} has {len(classes)} classes, but data.positive_class is for two.")
+        if cells.category_key(positive_class) not in keys:
+            raise UserError(f'{about} has no class "{positive_class}".{suggest(positive_class, classes)}')
+        return cls(name, classes, keys.index(cells.category_key(positive_class)))
+
+    @property
+    def outputs(self) -> int:
+        return len(self.classes)
+
+    def truth(self, table: Table) -> Array:
+        distinct, codes = table.texts(self.name)
+        index = {cells.category_key(text): number for number, text in enumerate(self.classes)}
+        return np.array([index.get(cells.category_key(text), UNKNOWN_CLASS) for text in distinct], int)[codes]
+
+    def targets(self, truth: Array) -> Array:
+        return truth.astype(np.int32)
+
+    def trivial_logits(self, truth: Array, weights: Array) -> Array:
+        return np.log(np.bincount(truth, weights, self.outputs) + 1e-12)
+
+    def predictions(self, logits: Array) -> dict[str, Array]:
+        probabilities = softmax(logits.astype(float), axis=1) if len(logits) else logits
+        columns = {f"probability_{name}": probabilities[:, i] for i, name in enumerate(self.classes)}
+        return {"prediction": np.array(self.classes, object)[logits.argmax(axis=1)], **columns}
+
+    def score(self, truth: Array, logits: Array, weights: Array) -> Scores:
+        return score_classes(truth, softmax(logits.astype(float), axis=1), weights, self.positive)
+
+
+@dataclass(frozen=True)
+class QuantityLabel:
+    name: str
+    mean: float
+    scale: float
+    task: ClassVar[Task] = "regression"
+    outputs: ClassVar[int] = 1
+
+    @classmethod
+    def fit(cls, table: Table, name: str) -> "QuantityLabel":
+        values = cls(name, 0, 1).truth(table)
+        if values.min() == values.max():
+            raise UserError(f'{table.source}: the label "{name}" is constant, so there is nothing to learn.')
+        return cls(name, float(values.mean()), float(values.std()))
+
+    def truth(self, table: Table) -> Array:
+        values = table.strict_numbers(self.name, "A regression needs one: mend the cell, or empty it.")
+        table.refuse(
+            np.abs(values) > 1e150, self.name, "is too large for a label. Mend the cell, or empty it."
+        )
+        return values
+
+    def targets(self, truth: Array) -> Array:
+        return ((truth - self.mean) / self.scale).astype(np.float32)
+
+    def trivial_logits(self, truth: Array, weights: Array) -> Array:
+        return np.array([np.average(self.targets(truth), weights=weights)])
+
+    def predictions(self, logits: Array) -> dict[str, Array]:
+        return {"prediction": logits[:, 0].astype(float) * self.scale + self.mean}
+
+    def score(self, truth: Array, logits: Array, weights: Array) -> Scores:
+        return score_quantities(truth, self.predictions(logits)["prediction"], weights)
+
+
+Label = ClassLabel | QuantityLabel
+
+
+def has_label(table: Table, name: str, known: Label | None = None) -> Array:
+    """Which rows have a value. "NA" is missing among numbers, but may be a class among text."""
+    distinct, codes = table.texts(name)
+    if isinstance(known, ClassLabel):
+        missing = [cells.is_missing_number(text) and text not in known.classes for text in distinct]
+    else:
+        among_numbers = known is not None or not table.numbers(name)[1].any()
+        missing = list(map(cells.is_missing_number if among_numbers else cells.is_missing, distinct))
+    return ~np.array(missing, bool)[codes]
+
+
+def fit_label(
+    table: Table, name: str, task: Task | None, positive_class: str | None, notify: Notify
+) -> Label:
+    if (task or _infer_task(table, name)) == "regression":
+        if positive_class is not None:
+            raise UserError(
+                f'data.positive_class is set, but the label "{name}" is a quantity. Check --task.'
+            )
+        return QuantityLabel.fit(table, name)
+    label = ClassLabel.fit(table, name, positive_class)
+    for text in filter(cells.is_missing_number, label.classes):
+        notify(f'The label "{text}" counts as a class. If it means "unknown", empty those cells.')
+    return label
+
+
+def _infer_task(table: Table, name: str) -> Task:
+    values, stray = table.numbers(name)
+    distinct = np.unique(values[~stray])
+    if len(distinct) <= 2 or stray.mean() > 0.5:
+        return "classification"
+    few = len(distinct) <= min(_MOST_INFERRED_CLASSES, len(table) / 2)
+    return "classification" if few and (distinct == distinct.round()).all() else "regression"

@@ -1,0 +1,189 @@
+"""Everything between a user's table and a model's arrays. It is fitted once, and stored as JSON."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from phoenix.arrays import Array
+from phoenix.data.columns import CategoricalColumn, Column, Notify, NumericColumn
+from phoenix.data.inference import fit_columns
+from phoenix.data.labels import UNKNOWN_CLASS, ClassLabel, Label, QuantityLabel, fit_label, has_label
+from phoenix.data.options import DataOptions, Dialect
+from phoenix.data.readers import read_table
+from phoenix.data.table import Table
+from phoenix.errors import UserError
+
+_KINDS = {
+    "numeric": NumericColumn,
+    "categorical": CategoricalColumn,
+    "classes": ClassLabel,
+    "quantity": QuantityLabel,
+}
+
+
+@dataclass(frozen=True)
+class Examples:
+    features: Array
+    truth: Array  # class numbers, or quantities in the user's units
+    weights: Array
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    columns: tuple[Column, ...]
+    label: Label
+    weight: str | None
+    file_columns: tuple[str, ...]  # all that the training file had, in order
+    has_header: bool
+    decimal_mark: str
+    delimiter: str | None  # only when the user gave it
+
+    @classmethod
+    def fit(cls, table: Table, options: DataOptions, notify: Notify) -> "Preprocessing":
+        roles = _find_roles(table, options)
+        label, weight = roles["label"][0], next(iter(roles["weight_feature_name"]), None)
+        table = _usable_rows(table, label, weight, None, lambda _: None)
+        excluded = {label, weight, *roles["ignore_columns"]}
+        fitted_label = fit_label(table, label, options.task, options.positive_class, notify)
+        names = [name for name in table.columns if name not in excluded]
+        columns = fit_columns(table, names, roles["numeric_columns"], roles["categorical_columns"], notify)
+        if not columns:
+            raise UserError(f"{table.source} has no column to learn from, beside the label.")
+        layout = tuple(table.columns), table.has_header, table.decimal_mark, options.dialect.delimiter
+        return cls(tuple(columns), fitted_label, weight, *layout)
+
+    @property
+    def inputs(self) -> int:
+        return sum(column.width for column in self.columns)
+
+    def read(self, path: str, *, is_training_file: bool = False) -> Table:
+        """Reads a file, with its columns under the training file's names."""
+        names = self.file_columns if self.has_header else ()
+        # Columns that the user had to declare headed, such as years, cannot be told from data.
+        headed = self.has_header and all(name.isdecimal() for name in names)
+        dialect = Dialect(headed or None, self.delimiter)
+        if is_training_file:
+            dialect = Dialect(self.has_header, self.delimiter, self.decimal_mark)
+        table = read_table(path, dialect, names, self.decimal_mark)
+        if table.has_header and (self.has_header or self.label.name in table.columns):
+            found = {name: table.find(name) for name in self.file_columns}
+            absent = [column.name for column in self.columns if found[column.name] is None]
+            if absent:
+                raise UserError("\n".join(map(table.why_absent, absent[:10])))
+            columns = {name: table.columns[there] for name, there in found.items() if there is not None}
+        else:
+            columns = self._by_position(table)
+        return dataclasses.replace(table, columns=columns)
+
+    def features(self, table: Table, notify: Notify) -> Array:
+        features, start = np.empty((len(table), self.inputs), np.float32), 0
+        for column in self.columns:
+            features[:, start : start + column.width] = column.encode(table, notify)
+            start += column.width
+        return features
+
+    def examples(self, table: Table, notify: Notify, *, allow_new_classes: bool = False) -> Examples:
+        """The rows that have a label. The weight column is optional."""
+        name = self.label.name
+        if name not in table.columns:
+            raise UserError(f'{table.source} lacks the label column, "{name}".')
+        weight = self.weight if self.weight in table.columns else None
+        if weight != self.weight:
+            notify(f'{table.source} has no column "{self.weight}", so its rows count equally.')
+        table = _usable_rows(table, name, weight, self.label, notify)
+        truth = self.label.truth(table)
+        if isinstance(self.label, ClassLabel) and (new := truth == UNKNOWN_CLASS).any():
+            if new.all() or not allow_new_classes:
+                table.refuse(new, name, f"is not among the classes: {', '.join(self.label.classes[:20])}.")
+            row = int(new.argmax())
+            notify(
+                f'{table.place(row, name)}: "{table.text_at(row, name)}" is not a class of the model. '
+                f"Rows counted as errors for that reason: {new.sum():,}."
+            )
+        weights = table.numbers(weight)[0] if weight else np.ones(len(table))
+        return Examples(self.features(table, notify), truth, weights / weights.mean())
+
+    def to_json(self) -> dict[str, Any]:
+        kinds = {cls: kind for kind, cls in _KINDS.items()}
+        fields = dataclasses.asdict(self)
+        for part, stored in zip(
+            [*self.columns, self.label], [*fields["columns"], fields["label"]], strict=True
+        ):
+            stored["kind"] = kinds[type(part)]
+        return fields
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Preprocessing":
+        def frozen(fields: dict[str, Any]) -> dict[str, Any]:
+            return {k: tuple(v) if isinstance(v, list) else v for k, v in fields.items() if k != "kind"}
+
+        *columns, label = (
+            _KINDS[part["kind"]](**frozen(part)) for part in [*stored["columns"], stored["label"]]
+        )
+        return cls(**frozen(stored | {"columns": columns, "label": label}))
+
+    def _by_position(self, table: Table) -> dict[str, pa.ChunkedArray]:
+        if self.has_header:
+            raise UserError(
+                f"{table.source} has no header, so its columns cannot be matched. "
+                f"Add a first row of names, such as: {','.join(self.file_columns[:20])}"
+            )
+        unlabelled = [name for name in self.file_columns if name != self.label.name]
+        for names in (self.file_columns, unlabelled):
+            if len(names) == len(table.columns):
+                return dict(zip(names, table.columns.values(), strict=True))
+        raise UserError(
+            f"{table.source} has {len(table.columns)} columns. The training file had no header, so this one "
+            f"needs the same {len(self.file_columns)} in order, or {len(unlabelled)} without the label."
+        )
+
+
+def _find_roles(table: Table, options: DataOptions) -> dict[str, list[str]]:
+    """The table's own names for the columns that each option lists. Reports all mistakes together."""
+    wanted = {
+        "label": [options.label],
+        "weight_feature_name": [options.weight] if options.weight else [],
+        "numeric_columns": options.numeric_columns,
+        "categorical_columns": options.categorical_columns,
+        "ignore_columns": options.ignore_columns,
+    }
+    by_number = {str(number): name for number, name in enumerate(table.columns)}
+    roles: dict[str, list[str]] = {option: [] for option in wanted}
+    claimed: dict[str, str] = {}
+    problems = []
+    for option, names in wanted.items():
+        for name in names:
+            if (found := table.find(name) or by_number.get(name)) is None:
+                problems.append(f"{option}: {table.why_absent(name)}")
+            elif claimed.setdefault(found, option) != option:
+                problems.append(
+                    f'Column "{found}" is given both as {claimed[found]} and as {option}. Choose one.'
+                )
+            else:
+                roles[option].append(found)
+    if problems:
+        raise UserError("\n".join(problems))
+    return roles
+
+
+def _usable_rows(table: Table, label: str, weight: str | None, fitted: Label | None, notify: Notify) -> Table:
+    labelled = has_label(table, label, fitted)
+    if not labelled.any():
+        raise UserError(f'{table.source} has no row with a value for the label "{label}".')
+    if not labelled.all():
+        notify(
+            f"{table.place(int(labelled.argmin()), label)}: no label. Rows left out: {(~labelled).sum():,}."
+        )
+    table = table.select(labelled)
+    if weight is None:
+        return table
+    weights = table.numbers(weight)[0]
+    table.refuse(
+        ~(np.isfinite(weights) & (weights >= 0)), weight, "is no weight. Give a number of 0 or more."
+    )
+    if not weights.any():
+        raise UserError(f'{table.source}: every weight in column "{weight}" is 0.')
+    return table.select(weights > 0)

@@ -1,0 +1,24 @@
+"""Seeded, stratified folds."""
+
+import warnings
+
+import numpy as np
+from sklearn.model_selection import KFold, StratifiedKFold
+
+from phoenix.arrays import Array
+
+ALWAYS_TRAINED = -1
+HOLDOUT_PARTS = 5  # a single holdout is one of this many parts
+
+
+def assign_folds(truth: Array, folds: int, seed: int, *, stratify: bool) -> Array:
+    """The fold that validates on each row."""
+    parts = folds if folds > 1 else min(HOLDOUT_PARTS, len(truth))
+    # scikit-learn needs one class, at least, with a row for every part.
+    splitter = StratifiedKFold if stratify and np.bincount(truth).max() >= parts else KFold
+    fold_of_row = np.full(len(truth), ALWAYS_TRAINED, np.int16)
+    with warnings.catch_warnings(action="ignore"):  # about classes with fewer rows than parts
+        splits = list(splitter(parts, shuffle=True, random_state=seed).split(truth, truth))
+    for fold, (_, validation) in enumerate(splits[:folds]):
+        fold_of_row[validation] = fold
+    return fold_of_row

@@ -1,0 +1,98 @@
+"""A file's columns, as text or as numbers, with the place of each row for messages."""
+
+import dataclasses
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from phoenix.arrays import Array
+from phoenix.data import cells
+from phoenix.errors import UserError, suggest
+
+
+@dataclass(frozen=True)
+class Table:
+    source: str
+    columns: dict[str, pa.ChunkedArray]  # without a header, the names are "0", "1", ...
+    lines: Array  # where each row starts, counted from 1
+    has_header: bool = True
+    decimal_mark: str = "."
+    unit: str = "line"
+    fingerprint: str = ""
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def place(self, row: int, column: str) -> str:
+        return f'{self.source}, {self.unit} {self.lines[row]}, column "{column}"'
+
+    def find(self, name: str) -> str | None:
+        if name in self.columns:
+            return name
+        alike = [column for column in self.columns if cells.name_key(column) == cells.name_key(name)]
+        return alike[0] if len(alike) == 1 else None
+
+    def why_absent(self, name: str) -> str:
+        if self.has_header:
+            return f'{self.source} has no column "{name}".{suggest(name, self.columns)}'
+        return (
+            f'{self.source} has no column "{name}". It was read without a header, so its columns are '
+            f"0 to {len(self.columns) - 1}; if the first row names them, set data.has_header to true."
+        )
+
+    def select(self, keep: Array) -> "Table":
+        if keep.all():
+            return self
+        columns = {name: column.filter(pa.array(keep)) for name, column in self.columns.items()}
+        return dataclasses.replace(self, columns=columns, lines=self.lines[keep])
+
+    def texts(self, name: str) -> tuple[list[str], Array]:
+        """A column's distinct texts, and for each row the index of its own."""
+        column = self.columns[name]
+        try:
+            text = column.cast(pa.large_string())
+        except pa.ArrowException:
+            raise UserError(
+                f'{self.source}: column "{name}" holds {column.type}, which is neither a number nor text. '
+                "List it in data.ignore_columns."
+            ) from None
+        encoded = pc.utf8_trim_whitespace(text.fill_null("")).combine_chunks().dictionary_encode()
+        return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+
+    def text_at(self, row: int, name: str) -> str:
+        distinct, codes = self.texts(name)
+        return distinct[codes[row]]
+
+    def numbers(self, name: str) -> tuple[Array, Array]:
+        """A column's values, with NaN where there is none; and which rows hold text that is no number."""
+        column = self.columns[name]
+        is_text = pa.types.is_large_string(column.type) or pa.types.is_string(column.type)
+        is_number = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
+        if is_number or (is_text and self.decimal_mark == "."):
+            try:
+                given = pc.if_else(pc.equal(column, ""), None, column) if is_text else column
+                return given.cast(pa.float64(), safe=False).to_numpy(), np.zeros(len(self), bool)
+            except pa.ArrowInvalid:
+                pass  # not all plain numbers, so each distinct text is looked at
+        distinct, codes = self.texts(name)
+        parsed = [
+            np.nan if cells.is_missing_number(t) else cells.parse_number(t, self.decimal_mark)
+            for t in distinct
+        ]
+        return np.array(parsed, float)[codes], np.array([value is None for value in parsed], bool)[codes]
+
+    def strict_numbers(self, name: str, remedy: str, tolerated: tuple[str, ...] = ()) -> Array:
+        values, stray = self.numbers(name)
+        if stray.any():
+            distinct, codes = self.texts(name)
+            stray &= np.array([text not in tolerated for text in distinct])[codes]
+        self.refuse(stray, name, f"is not a number. {remedy}")
+        return values
+
+    def refuse(self, bad: Array, name: str, why: str) -> None:
+        """Raises for the first of the `bad` rows, if there is one."""
+        if bad.any():
+            row = int(bad.argmax())
+            raise UserError(f'{self.place(row, name)}: "{self.text_at(row, name)[:60]}" {why}')
