@@ -1,0 +1,1 @@
+"""The PhoenixSpec: parsing, validation, and conversion to typed settings."""

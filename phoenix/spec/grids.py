@@ -1,0 +1,65 @@
+"""The hyperparameters that a spec asks to search."""
+
+from phoenix.space.hyperparameters import (
+    USUAL_LEARNING_RATE,
+    Parameter,
+    linear_grid,
+    log_grid,
+    ordered_parameter,
+)
+from phoenix.spec.document import shortest_float
+from phoenix.spec.generated.phoenix_spec_pb2 import PhoenixSpec, TrainingSpec
+
+
+def parameters(spec: PhoenixSpec) -> tuple[Parameter, ...]:
+    learning = spec.learning_spec
+
+    def bounds(name: str) -> tuple[float, float]:
+        return shortest_float(getattr(learning, f"min_{name}")), shortest_float(
+            getattr(learning, f"max_{name}")
+        )
+
+    optimizers = tuple(dict.fromkeys(spec.training.optimizers)) or ("adam",)
+    found = [Parameter("optimizer", optimizers, optimizers[0]), _learning_rate(spec.training, optimizers)]
+    if spec.training.weight_decays:
+        decays = list(map(shortest_float, spec.training.weight_decays))
+        found.append(ordered_parameter("weight_decay", decays, near=decays[0]))
+    if spec.apply_dropouts_between_blocks:
+        found.append(ordered_parameter("dropout_rate", [0.0, *linear_grid(*bounds("dropout"), 10)], near=0.1))
+    if learning.apply_exponential_decay:
+        times = _whole_numbers(learning.min_decay_times, learning.max_decay_times)
+        periods = [
+            0,
+            *(spec.training.train_steps // count for count in times),
+        ]  # 0: this trial does not decay
+        factors = linear_grid(*bounds("learning_rate_decay_rate"), 5)
+        found.append(ordered_parameter("exponential_decay_steps", periods, near=0))
+        found.append(
+            ordered_parameter("exponential_decay_rate", factors, near=0, needs="exponential_decay_steps")
+        )
+    if learning.apply_gradient_clipping:
+        norms = _whole_numbers(
+            learning.min_gradient_norm_when_clipping, learning.max_gradient_norm_when_clipping
+        )
+        found.append(ordered_parameter("gradient_max_norm", norms, near=norms[-1]))
+    if learning.apply_l2_regularization:
+        # On a log scale: nearly all of the published range, 0 to 0.05, is far too strong.
+        low, high = bounds("l2_regularization")
+        strengths = log_grid(low or float(f"{high / 1000:.3g}"), high, ratio=4) if high else []
+        found.append(ordered_parameter("l2_regularization", [low, *strengths], near=0))
+    return tuple(found)
+
+
+def _learning_rate(training: TrainingSpec, optimizers: tuple[str, ...]) -> Parameter:
+    usual = [USUAL_LEARNING_RATE[name] for name in optimizers]
+    low, high = shortest_float(training.min_learning_rate), shortest_float(training.max_learning_rate)
+    low = low or min(float(f"{min(usual) / 8:.3g}"), high or 1)
+    high = high or max(float(f"{max(usual) * 8:.3g}"), low)
+    return ordered_parameter("learning_rate", log_grid(low, high, ratio=2), near=usual[0])
+
+
+def _whole_numbers(low: int, high: int) -> list[int]:
+    """All from low to high, or eight on a log scale."""
+    if high - low < 8:
+        return list(range(low, high + 1))
+    return sorted({round(low * (high / low) ** (point / 7)) for point in range(8)})

@@ -1,0 +1,80 @@
+"""What the user asked for: flags over --set over a spec file, and the bundled search if they give none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from phoenix.spec.document import Document
+from phoenix.spec.files import bundled_spec, read_spec
+from phoenix.spec.generated.phoenix_spec_pb2 import PhoenixSpec
+from phoenix.spec.parser import parse_into
+from phoenix.spec.validation import validate
+
+TABLE_SPEC = "table.pbtxt"
+
+_FIELDS_OF_A_SEARCH = ("blocks_to_use", "user_suggestions", "replay", "problem_type", "search_type")
+# The bundled suggestions could stray outside a space that any of these has changed.
+_FIELDS_OF_A_SPACE = (
+    "blocks_to_use",
+    "minimum_depth",
+    "maximum_depth",
+    "apply_dropouts_between_blocks",
+    "learning_spec",
+    "num_blocks_in_cell",
+    "replicate_cell",
+    "training.optimizers",
+    "training.min_learning_rate",
+    "training.max_learning_rate",
+    "training.weight_decays",
+)
+
+
+@dataclass(frozen=True)
+class Override:
+    flag: str
+    path: str
+    value: object
+
+
+@dataclass(frozen=True)
+class Request:
+    own: PhoenixSpec  # the user's own settings, which a resumed run is compared by
+    spec: PhoenixSpec  # those, over the bundled search if it is used
+    bundled: str | None
+    notes: tuple[str, ...]
+
+
+def make_request(
+    base: Document | None, assignments: Sequence[str] = (), overrides: Sequence[Override] = ()
+) -> Request:
+    """Raises one error that lists every mistake."""
+    own = base or Document("the command line")
+    needs_bundled = not any(map(own.has, _FIELDS_OF_A_SEARCH))
+    flags = Document("--set")
+    for assignment in assignments:
+        parse_into(flags, assignment, "--set", from_flag=True)
+    for override in overrides:
+        flags.set(override.path, override.value, override.flag)
+    own.overlay(flags)
+    needs_bundled &= not own.has("replay")
+    document = _over_bundled(own) if needs_bundled else own
+    validate(document)
+    document.raise_problems()
+    # The user did not write the bundled spec, and is not told of its unread fields.
+    notes = tuple(note for note in document.notes if not (needs_bundled and note.startswith(document.source)))
+    return Request(own.spec, document.spec, TABLE_SPEC if needs_bundled else None, notes)
+
+
+def _over_bundled(own: Document) -> Document:
+    document = read_spec(bundled_spec(TABLE_SPEC))
+    spec = document.spec
+    if any(map(own.has, _FIELDS_OF_A_SPACE)) or (
+        own.spec.search_type == PhoenixSpec.CONSTRAINED_ADAPTIVE_COORDINATE_DESCENT
+    ):
+        spec.ClearField("user_suggestions")
+    # A bundled bound yields to the user's opposite one.
+    if own.has("maximum_depth"):
+        spec.minimum_depth = max(min(spec.minimum_depth, own.spec.maximum_depth), 1)
+    if own.has("minimum_depth"):
+        spec.maximum_depth = max(spec.maximum_depth, own.spec.minimum_depth)
+    document.overlay(own)
+    return document

@@ -1,0 +1,175 @@
+"""Finds every mistake that can be seen without reading the data."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+
+from phoenix.blocks.registry import all_blocks, why_unknown
+from phoenix.data.options import BUILTIN_PREFIX
+from phoenix.errors import suggest
+from phoenix.metrics import OBJECTIVE_NAMES, named_metric
+from phoenix.space.encoding import EMPTY
+from phoenix.spec.document import Document
+from phoenix.spec.durations import parse_duration
+from phoenix.spec.files import PATH_FIELDS
+from phoenix.spec.generated.phoenix_spec_pb2 import DataSpec
+from phoenix.spec.settings import cell_layout
+from phoenix.spec.support import check_support, is_for_tables, strategy_name
+from phoenix.spec.towers import check_hparams, optimizer_problem
+from phoenix.text import similar_file
+
+Bound = tuple[str, Callable[[float], bool]]
+
+
+def _between(low: float, high: float) -> Bound:
+    return f"from {low} to {high}", lambda value: low <= value <= high
+
+
+_POSITIVE: Bound = "above 0", lambda value: 0 < value < math.inf
+_NOT_NEGATIVE: Bound = "0 or more", lambda value: 0 <= value < math.inf
+_BOUNDS: list[tuple[Bound, str]] = [
+    (_between(1, 1000), "minimum_depth maximum_depth num_blocks_in_cell training.folds"),
+    (_between(0, 1), "increase_complexity_probability mutate_probability crossover_probability"),
+    (_between(0, 1), "random_architecture_probability"),
+    (_between(0, 2**32 - 1), "seed replay.trial_seed"),
+    (_between(1, 3), "harmonica.degree"),
+    (_between(1, 8), "harmonica.sparsity"),
+    (_between(1, 1024), "resources.workers resources.threads_per_worker"),
+    (
+        _POSITIVE,
+        "beam_size linear_model.ridge_penalty replay.stop_step budget.max_trials resources.keep_best",
+    ),
+    (_POSITIVE, "harmonica.samples_per_stage harmonica.stages harmonica.restriction_size"),
+    (_POSITIVE, "training.train_steps training.batch_size training.validate_every"),
+    (_NOT_NEGATIVE, "linear_model.trials_before_fit training.patience learning_spec.lr_warmup_steps"),
+]
+# Pairs of min_ and max_ fields.
+_RANGES: dict[str, Bound] = {
+    "learning_spec.{}_decay_times": _POSITIVE,
+    "learning_spec.{}_learning_rate_decay_rate": ("above 0 and at most 1", lambda value: 0 < value <= 1),
+    "learning_spec.{}_gradient_norm_when_clipping": _POSITIVE,
+    "learning_spec.{}_l2_regularization": _NOT_NEGATIVE,
+    "learning_spec.{}_dropout": ("0 or more, and below 1", lambda value: 0 <= value < 1),
+    "training.{}_learning_rate": _POSITIVE,
+}
+
+
+def validate(document: Document) -> None:
+    check_support(document)
+    in_bounds = _check_numbers(document)
+    if is_for_tables(document.spec):  # otherwise every block would repeat the one refusal
+        _check_blocks(document)
+        if in_bounds and document.whole and not document.spec.HasField("replay"):
+            _check_strategy(document)
+    _check_training(document)
+    _check_data(document)
+
+
+def _check_numbers(document: Document) -> bool:
+    known = len(document.problems)
+    bounds = [(path, bound) for bound, paths in _BOUNDS for path in paths.split()]
+    bounds += [(pattern.format(end), bound) for pattern, bound in _RANGES.items() for end in ("min", "max")]
+    for path, (wording, allows) in bounds:
+        if document.has(path) and not allows(document.get(path)):
+            document.complain(path, f"{path} must be {wording}, not {document.get(path):.10g}.")
+    pairs = [("minimum_depth", "maximum_depth"), *((p.format("min"), p.format("max")) for p in _RANGES)]
+    for low, high in pairs:
+        if document.get(low) > document.get(high) > 0:
+            message = f"{low} ({document.get(low):g}) is above {high} ({document.get(high):g})."
+            document.problems.append((document.place(low, high), message))
+    thresholds, name = document.spec.increase_complexity_minimum_trials, "increase_complexity_minimum_trials"
+    for index, threshold in enumerate(thresholds):
+        if threshold < (thresholds[index - 1] if index else 0):
+            document.complain(
+                f"{name}[{index}]", f"{name} must rise from 0 or more, but falls to {threshold}."
+            )
+    if len(thresholds) > document.spec.maximum_depth:
+        document.complain(f"{name}[0]", f"{name} has more entries than maximum_depth has depths.")
+    return len(document.problems) == known
+
+
+def _check_blocks(document: Document) -> None:
+    spec = document.spec
+    names = {f"blocks_to_use[{index}]": name for index, name in enumerate(spec.blocks_to_use)}
+    for field, towers in (("user_suggestions", spec.user_suggestions), ("replay.towers", spec.replay.towers)):
+        for index, tower in enumerate(towers):
+            path = f"{field}[{index}]"
+            blocks = {f"{path}.architecture[{i}]": n for i, n in enumerate(tower.architecture) if n != EMPTY}
+            if not blocks and document.whole:
+                document.complain(path, f"Each of {field} needs an architecture of one block or more.")
+            names |= blocks
+            check_hparams(document, tower, path)
+    if spec.HasField("reduction_block_type") and strategy_name(spec) == "constrained_descent":
+        names["reduction_block_type"] = spec.reduction_block_type
+    for path, name in names.items():
+        if name not in all_blocks():
+            document.complain(path, why_unknown(name))
+    if spec.HasField("replay") and not spec.replay.towers and document.whole:
+        document.complain("replay", "replay needs a tower: replay { towers { architecture: ... } }.")
+
+
+def _check_strategy(document: Document) -> None:
+    spec, strategy = document.spec, strategy_name(document.spec)
+    if not spec.blocks_to_use and not spec.user_suggestions:
+        document.complain("blocks_to_use", "blocks_to_use is empty. `phoenix blocks` lists the choices.")
+    if strategy in ("random", "harmonica"):
+        for index, tower in enumerate(spec.user_suggestions):
+            if len(tower.architecture) != spec.minimum_depth:
+                message = f"This tower is trained, but {strategy} search stays at minimum_depth."
+                document.note(f"user_suggestions[{index}]", message)
+    if strategy != "constrained_descent":
+        return
+    cells = cell_layout(spec)
+    if not spec.HasField("reduction_block_type"):
+        document.note("search_type", f"reduction_block_type is unset; for a table it is {cells.reduction}.")
+    smallest = cells.depth(cells.blocks_in_cell if cells.replicate else 1)
+    if spec.maximum_depth < smallest:
+        message = f"maximum_depth must be {smallest} or more, to hold a cell and its reduction block."
+        document.complain("maximum_depth", message)
+    for index, name in enumerate(spec.blocks_to_use):
+        if any(word in name for word in ("REDUCTION", "DOWNSAMPLE", "POOL")):
+            message = f"Constrained descent places the reductions itself. Take {name} out of blocks_to_use."
+            document.complain(f"blocks_to_use[{index}]", message)
+
+
+def _check_training(document: Document) -> None:
+    spec = document.spec
+    for index, name in enumerate(spec.training.optimizers):
+        if problem := optimizer_problem(name):
+            document.complain(f"training.optimizers[{index}]", problem)
+    for index, decay in enumerate(spec.training.weight_decays):
+        if not 0 <= decay < math.inf:
+            document.complain(
+                f"training.weight_decays[{index}]", f"A weight decay must be 0 or more, not {decay:g}."
+            )
+    for path in ("budget.time_limit", "budget.trial_time_limit"):
+        if document.has(path) and not parse_duration(document.get(path)):
+            document.complain(
+                path, f'{path} must be a time such as 90s, 10m or 2h, not "{document.get(path)}".'
+            )
+    if spec.objective not in OBJECTIVE_NAMES:
+        document.complain(
+            "objective", f'Unknown metric "{spec.objective}".{suggest(spec.objective, OBJECTIVE_NAMES)}'
+        )
+    elif (metric := named_metric(spec.objective)) and spec.data.task:
+        task = DataSpec.Task.Name(spec.data.task).lower()
+        if task != metric.task:
+            document.complain(
+                "objective", f"{spec.objective} is a metric for {metric.task}, but the task is {task}."
+            )
+
+
+def _check_data(document: Document) -> None:
+    data = document.spec.data
+    for path in (f"data.{name}" for name in PATH_FIELDS):
+        file = document.get(path)
+        if document.has(path) and not file.startswith(BUILTIN_PREFIX) and not Path(file or "\0").exists():
+            document.complain(path, f'There is no file "{file}".{similar_file(file)}')
+    if data.validation_path and document.spec.training.folds > 1:
+        document.complain(
+            "training.folds", "A validation file takes the place of folds. Give only one of them."
+        )
+    if data.HasField("delimiter") and (len(data.delimiter) != 1 or data.delimiter in '"\r\n'):
+        document.complain("data.delimiter", 'data.delimiter must be one character, such as ";" or "\\t".')
+    if data.HasField("decimal_mark") and data.decimal_mark not in (".", ","):
+        document.complain("data.decimal_mark", 'data.decimal_mark must be "." or ",".')
