@@ -1,0 +1,34 @@
+"""What the coordinator needs of the place where trials run."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from phoenix.executors.messages import Lost, Predict, Predicted, Setup
+from phoenix.training.jobs import Job, Outcome, Progress
+
+Event = Progress | Outcome | Lost | Predicted
+
+
+class Executor(Protocol):
+    @property
+    def threads(self) -> int:
+        """In each worker."""
+
+    @property
+    def has_idle_worker(self) -> bool: ...
+
+    def configure(self, setup: Setup) -> None: ...
+
+    def submit(self, jobs: Sequence[Job]) -> None:
+        """To an idle worker. Each job ends in one Outcome or one Lost."""
+
+    def predict(self, request: Predict) -> None:
+        """On an idle worker, which answers with Predicted."""
+
+    def stop(self, trial_id: int) -> None:
+        """Asks for the trial to end after its present chunk."""
+
+    def kill(self, trial_id: int) -> None: ...
+
+    def poll(self, seconds: float) -> list[Event]:
+        """Waits at most this long for something to happen."""

@@ -1,0 +1,59 @@
+"""What the coordinator and a worker say to each other. Workers also send Progress and Outcome."""
+
+from dataclasses import dataclass
+
+from phoenix.arrays import Array, NamedArrays
+from phoenix.space.candidate import Architecture
+from phoenix.training.jobs import Job, Plan, TrainingData
+
+
+@dataclass(frozen=True)
+class Setup:
+    data: TrainingData
+    plan: Plan
+
+
+@dataclass(frozen=True)
+class Train:
+    jobs: tuple[Job, ...]
+
+
+@dataclass(frozen=True)
+class Stop:
+    trial_id: int
+
+
+@dataclass(frozen=True)
+class Predict:
+    architecture: Architecture
+    outputs: int
+    weights: NamedArrays
+    features: Array
+
+
+@dataclass(frozen=True)
+class Ready:
+    """The worker has started."""
+
+    has_accelerator: bool
+
+
+@dataclass(frozen=True)
+class Done:
+    """The worker has answered its last order."""
+
+    leaking: bool
+
+
+@dataclass(frozen=True)
+class Predicted:
+    logits: Array
+
+
+@dataclass(frozen=True)
+class Lost:
+    """From the executor: the worker of this trial is gone."""
+
+    trial_id: int
+    reason: str
+    from_outside: bool  # killed by a signal, which may be no fault of the trial's

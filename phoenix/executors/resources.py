@@ -1,0 +1,58 @@
+"""How many workers to start, and what each may use."""
+
+import os
+import subprocess
+from dataclasses import dataclass
+
+import joblib
+
+_BYTES_PER_WORKER = 1536 << 20  # TensorFlow, with room to train
+
+
+@dataclass(frozen=True)
+class Slot:
+    threads: int
+    gpus: tuple[str, ...]
+
+    def environment(self) -> dict[str, str]:
+        threads = str(self.threads)
+        environment = {
+            "KERAS_BACKEND": os.environ.get("KERAS_BACKEND") or "tensorflow",
+            "TF_CPP_MIN_LOG_LEVEL": os.environ.get("TF_CPP_MIN_LOG_LEVEL", "2"),
+            "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+            "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+            "OMP_NUM_THREADS": threads,
+            "OPENBLAS_NUM_THREADS": threads,
+        }
+        return environment | ({"CUDA_VISIBLE_DEVICES": ",".join(self.gpus)} if self.gpus else {})
+
+
+def visible_gpus() -> list[str]:
+    """Without loading TensorFlow."""
+    listed = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if listed is None:
+        query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+        try:
+            return subprocess.run(
+                query, capture_output=True, text=True, timeout=30, check=True
+            ).stdout.split()
+        except (OSError, subprocess.SubprocessError):
+            return []
+    gpus = []
+    for name in map(str.strip, listed.split(",")):
+        if not name.isdecimal() and not name.startswith(("GPU-", "MIG-")):
+            break  # as CUDA does, at "-1" or any other invalid entry
+        gpus.append(name)
+    return gpus
+
+
+def allocate(workers: int | None, threads: int | None, most_useful: int | None) -> list[Slot]:
+    """By default a worker for each GPU, or else for each core that the memory can back."""
+    gpus, cores = visible_gpus(), joblib.cpu_count()  # which honours affinity and cgroup quotas
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    workers = workers or len(gpus) or max(min(cores // (threads or 1), memory // _BYTES_PER_WORKER), 1)
+    workers = min(workers, most_useful or workers)
+    return [
+        Slot(threads or max(cores // workers, 1), tuple(gpus[index % len(gpus) :: workers]) if gpus else ())
+        for index in range(workers)
+    ]

@@ -1,0 +1,65 @@
+"""What a worker does: carries out orders, one at a time."""
+
+import resource
+import sys
+import time
+from collections.abc import Sequence
+from multiprocessing.connection import Connection
+
+from phoenix.executors.messages import Done, Predict, Predicted, Ready, Setup, Stop, Train
+from phoenix.models.bags import build_bag, predict_logits
+from phoenix.training import backend
+from phoenix.training.evaluate import evaluate_batch
+from phoenix.training.jobs import Progress
+from phoenix.training.resident import ResidentData
+from phoenix.training.workspace import WorkspaceCache
+from phoenix.user_modules import load_modules
+
+_STACK_BYTES = 1 << 30
+# TensorFlow never frees a compiled program, so a worker that has grown this much asks to be replaced.
+_LEAK_BYTES = 2 << 30
+_REPORT_SECONDS = 0.25
+
+
+def serve(connection: Connection, threads: int, modules: Sequence[str]) -> None:
+    backend.use_threads(threads)
+    load_modules(modules)
+    connection.send(Ready(backend.has_accelerator()))
+    workspaces, monitor, settled_bytes = WorkspaceCache(), _Monitor(connection), 0
+    while True:
+        match connection.recv():
+            case Setup(host_data, plan):
+                data = ResidentData(host_data)
+            case Train(jobs):
+                for outcome in evaluate_batch(
+                    jobs, data, plan, stack_bytes=_STACK_BYTES, workspaces=workspaces, monitor=monitor
+                ):
+                    connection.send(outcome)
+                monitor.stopped.clear()
+                settled_bytes = settled_bytes or _peak_bytes()
+                connection.send(Done(leaking=_peak_bytes() > settled_bytes + _LEAK_BYTES))
+            case Predict(architecture, outputs, weights, features):
+                model = build_bag(architecture, features.shape[1], outputs, weights)
+                connection.send(Predicted(predict_logits(model, features)))
+            case Stop():
+                pass  # it crossed with the trial's outcome
+
+
+class _Monitor:
+    def __init__(self, connection: Connection) -> None:
+        self.stopped: set[int] = set()
+        self._connection = connection
+        self._reported = 0.0
+
+    def __call__(self, reports: list[Progress]) -> set[int]:
+        if time.monotonic() > self._reported + _REPORT_SECONDS:
+            self._reported = time.monotonic()
+            for report in reports:
+                self._connection.send(report)
+        while self._connection.poll():
+            self.stopped.add(self._connection.recv().trial_id)
+        return self.stopped
+
+
+def _peak_bytes() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

@@ -1,0 +1,1 @@
+"""The compiled training loop. `jobs` and `schedules` load without Keras."""

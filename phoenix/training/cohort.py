@@ -1,0 +1,103 @@
+"""Takes jobs of one shape through their training in step with each other, a chunk at a time."""
+
+import dataclasses
+import math
+import time
+from collections.abc import Callable, Collection
+
+import numpy as np
+
+from phoenix.arrays import NamedArrays
+from phoenix.training.jobs import Outcome, Plan, Progress
+from phoenix.training.member import Member
+from phoenix.training.phases import PhaseTimes
+from phoenix.training.stack import Stack
+
+# Called between chunks, with a report on each live trial. Returns the ids of the trials to stop.
+Monitor = Callable[[list[Progress]], Collection[int]]
+
+# The clock only decides where chunks end, which changes no result.
+_CHUNK_SECONDS = 0.5
+
+
+class Cohort:
+    """Stacks take turns, so a bag that is trained one by one is still whole whenever it is stopped."""
+
+    def __init__(self, stacks: list[Stack], plan: Plan, phase: PhaseTimes) -> None:
+        self._stacks, self._plan, self._phase = stacks, plan, phase
+        self._bags: dict[int, list[Member]] = {}
+        for member in (member for stack in stacks for member in stack.members):
+            self._bags.setdefault(member.job.trial_id, []).append(member)
+        self._checkpoints: dict[int, NamedArrays] = {}
+        self._step = max(member.step for stack in stacks for member in stack.members)
+        self._seconds_per_step: float | None = None
+        self._seconds_to_validate = 0.0
+
+    def run(self, monitor: Monitor) -> list[Outcome]:
+        while self._live_trials():
+            self._advance()
+            if live := self._live_trials():
+                self._stop(set(monitor([self._progress(trial_id) for trial_id in live])) & set(live))
+        with self._phase("save"):
+            outcomes = [self._outcome(trial_id, bag) for trial_id, bag in self._bags.items()]
+        seconds = {name: total / len(outcomes) for name, total in self._phase.seconds.items()}
+        return [dataclasses.replace(outcome, seconds=seconds) for outcome in outcomes]
+
+    def _live_trials(self) -> list[int]:
+        for bag in self._bags.values():
+            if self._step >= self._plan.last_step or any(member.failure for member in bag):
+                for member in bag:
+                    member.done = True
+        return [trial_id for trial_id, bag in self._bags.items() if not all(member.done for member in bag)]
+
+    def _advance(self) -> None:
+        every = self._plan.validate_every
+        validation_step = min((self._step // every + 1) * every, self._plan.last_step)
+        affordable = max(int(_CHUNK_SECONDS / self._seconds_per_step), 1) if self._seconds_per_step else 1
+        count = min(validation_step - self._step, self._stacks[0].workspace.layout.steps_per_call, affordable)
+        start = time.perf_counter()
+        for stack in self._stacks:
+            stack.train(self._step, count)
+        self._step += count
+        trained = time.perf_counter()
+        self._seconds_per_step = (trained - start) / count
+        if self._step == validation_step:
+            for stack in self._stacks:
+                stack.validate()
+            self._seconds_to_validate = time.perf_counter() - trained
+
+    def _progress(self, trial_id: int) -> Progress:
+        loss = float(np.mean([member.best_loss for member in self._bags[trial_id]]))
+        # A call of one step is mostly overhead, and would overstate the pace.
+        pace = self._seconds_per_step if self._step > 1 else None
+        if pace is not None:
+            pace += self._seconds_to_validate / self._plan.validate_every
+        known_loss = loss if math.isfinite(loss) else None
+        return Progress(trial_id, self._step, known_loss, pace, self._seconds_to_validate)
+
+    def _stop(self, trials: set[int]) -> None:
+        # Saved before the closing validation, which an uninterrupted trial would not have had.
+        for trial_id in trials:
+            parts = [stack.checkpoint(trial_id) for stack in self._stacks]
+            self._checkpoints[trial_id] = {name: value for part in parts for name, value in part.items()}
+        if self._step % self._plan.validate_every:
+            for stack in self._stacks:
+                stack.validate(trials)
+        for trial_id in trials:
+            for member in self._bags[trial_id]:
+                member.done = True
+
+    def _outcome(self, trial_id: int, bag: list[Member]) -> Outcome:
+        steps, parameters = max(member.step for member in bag), self._stacks[0].workspace.parameters
+        if failure := next((member.failure for member in bag if member.failure), None):
+            return Outcome(trial_id, "failed", failure, steps, parameters)
+        row_order = np.argsort(np.concatenate([member.validation_rows for member in bag]))
+        return Outcome(
+            trial_id,
+            "interrupted" if trial_id in self._checkpoints else "completed",
+            steps=steps,
+            parameters=parameters,
+            weights={name: np.stack([m.best_weights[name] for m in bag]) for name in bag[0].best_weights},
+            logits=np.concatenate([member.best_logits for member in bag])[row_order],
+            checkpoint=self._checkpoints.get(trial_id),
+        )

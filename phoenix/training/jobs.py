@@ -1,0 +1,72 @@
+"""What goes into training and what comes out: plain data, which crosses between processes."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from phoenix.arrays import Array, NamedArrays
+from phoenix.space.candidate import Candidate
+
+PHASES = ("gather", "build", "compile", "train", "evaluate", "save")
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    features: Array  # float32, (rows, inputs)
+    targets: Array  # int32 classes, or standardised float32 quantities
+    weights: Array  # float32, with a mean of about 1
+    outputs: int  # the number of classes, or 1 for regression
+    fold_of_row: Array  # the fold that validates on each row; -1 where every fold trains on it
+
+    @property
+    def folds(self) -> int:
+        return int(self.fold_of_row.max()) + 1
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How every trial of a run trains."""
+
+    steps: int
+    batch_size: int
+    validate_every: int
+    patience: int = 0
+    warmup_steps: int = 0
+    cosine: bool = True
+    stop_step: int | None = None  # a replay of a trial that was cut short ends where that did
+
+    @property
+    def last_step(self) -> int:
+        return min(self.stop_step or self.steps, self.steps)
+
+
+@dataclass(frozen=True)
+class Job:
+    trial_id: int
+    candidate: Candidate
+    seed: int
+    checkpoint: NamedArrays | None = None
+
+
+@dataclass(frozen=True)
+class Progress:
+    trial_id: int
+    step: int
+    loss: float | None  # the members' best validation loss so far
+    seconds_per_step: float | None  # validation included; None until it is measured
+    seconds_to_stop: float  # what the closing validation will take
+
+
+@dataclass(frozen=True)
+class Outcome:
+    trial_id: int
+    state: Literal["completed", "failed", "interrupted"]
+    reason: str | None = None
+    steps: int = 0
+    parameters: int | None = None  # of one tower
+    seconds: dict[str, float] = field(default_factory=lambda: dict.fromkeys(PHASES, 0.0))
+    weights: NamedArrays | None = None  # at each member's best validation, with a leading axis of members
+    logits: Array | None = None  # from those weights, for every validated row in order
+    checkpoint: NamedArrays | None = None  # lets an interrupted trial go on
+
+    def failed(self, reason: str) -> "Outcome":
+        return Outcome(self.trial_id, "failed", reason, self.steps, self.parameters, self.seconds)

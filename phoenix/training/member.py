@@ -1,0 +1,87 @@
+"""One model in training: a job's candidate on one fold."""
+
+import math
+
+import numpy as np
+
+from phoenix.arrays import Array, NamedArrays
+from phoenix.training.jobs import Job
+from phoenix.training.losses import validation_loss
+from phoenix.training.resident import ResidentData
+
+# A validation loss this many times that of all-zero logits is divergence, though it is finite.
+_DIVERGED_RATIO = 100
+
+
+class Member:
+    def __init__(self, job: Job, fold: int, data: ResidentData) -> None:
+        self.job = job
+        self.fold = fold
+        self.seed = int(np.random.SeedSequence([job.seed, fold]).generate_state(1)[0])
+        self.validation_rows = data.validation_rows[fold]
+        self._training_rows = data.training_rows[fold]
+        self._truth = data.host.targets[self.validation_rows], data.host.weights[self.validation_rows]
+        untrained = np.zeros((len(self.validation_rows), data.host.outputs))
+        self._diverged_loss = _DIVERGED_RATIO * max(validation_loss(untrained, *self._truth), 1.0)
+        self._epoch: tuple[int, Array] | None = None
+
+        self.step = 0
+        self.done = False
+        self.failure: str | None = None
+        self.best_loss = math.inf
+        self.validations_since_best = 0
+        self.best_weights: NamedArrays = {}
+        self.best_logits: Array = untrained
+
+    def draws(self, start: int, count: int) -> Array:
+        """Rows (first) and dropout noise (second) at these places of an endless sequence of epochs.
+
+        They follow from the seed and the place alone, so the step is all the random state that there is.
+        """
+        size, parts = len(self._training_rows), []
+        while count:
+            epoch, offset = divmod(start, size)
+            if self._epoch is None or self._epoch[0] != epoch:
+                rng = np.random.default_rng([self.seed, epoch])
+                noise = rng.integers(-(2**31), 2**31, size, dtype=np.int32)
+                self._epoch = epoch, np.stack([rng.permutation(self._training_rows), noise])
+            parts.append(self._epoch[1][:, offset : offset + count])
+            start, count = start + parts[-1].shape[1], count - parts[-1].shape[1]
+        return np.concatenate(parts, axis=1)
+
+    def validate(self, logits: Array, patience: int) -> bool:
+        """Whether these are the best logits so far, in which case the caller sets `best_weights`."""
+        loss = validation_loss(logits, *self._truth)
+        if not loss < self._diverged_loss:
+            self.fail(f"diverged: validation loss {loss:.3g} at step {self.step}")
+            return False
+        if loss < self.best_loss:
+            self.best_loss, self.best_logits, self.validations_since_best = loss, logits, 0
+            return True
+        self.validations_since_best += 1
+        self.done = self.validations_since_best == patience
+        return False
+
+    def fail(self, reason: str) -> None:
+        self.done, self.failure = True, reason
+
+    def checkpoint(self, tensors: list[Array]) -> NamedArrays:
+        """Together with `tensors`, its part of the stack's state, everything that training goes on from."""
+        arrays = {
+            "progress": np.array([self.step, self.done, self.best_loss, self.validations_since_best], float),
+            "logits": self.best_logits,
+            **{f"best/{name}": value for name, value in self.best_weights.items()},
+            **{f"state/{index}": value for index, value in enumerate(tensors)},
+        }
+        return {f"{self.fold}/{name}": value for name, value in arrays.items()}
+
+    def restore(self, checkpoint: NamedArrays) -> list[Array]:
+        def under(prefix: str) -> NamedArrays:
+            prefix = f"{self.fold}/{prefix}"
+            return {k.removeprefix(prefix): v for k, v in checkpoint.items() if k.startswith(prefix)}
+
+        step, done, self.best_loss, since_best = checkpoint[f"{self.fold}/progress"].tolist()
+        self.step, self.done, self.validations_since_best = int(step), bool(done), int(since_best)
+        self.best_logits, self.best_weights = checkpoint[f"{self.fold}/logits"], under("best/")
+        state = under("state/")
+        return [state[str(index)] for index in range(len(state))]

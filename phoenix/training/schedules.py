@@ -1,0 +1,20 @@
+"""Learning rates by step. They are computed on the host, so no schedule is compiled in."""
+
+import numpy as np
+
+from phoenix.arrays import Array
+from phoenix.space.candidate import Hparams
+from phoenix.space.hyperparameters import number
+from phoenix.training.jobs import Plan
+
+
+def learning_rates(hparams: Hparams, plan: Plan, steps: Array) -> Array:
+    factor, period = number(hparams, "exponential_decay_rate"), number(hparams, "exponential_decay_steps")
+    if factor and period:
+        share = factor ** (steps // period)
+    elif plan.cosine:
+        share = (1 + np.cos(np.pi * steps / plan.steps)) / 2
+    else:
+        share = np.ones(len(steps))
+    share = np.where(steps < plan.warmup_steps, steps / max(plan.warmup_steps, 1), share)
+    return number(hparams, "learning_rate") * share

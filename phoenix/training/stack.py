@@ -1,0 +1,115 @@
+"""Members of one shape that advance together, in one call."""
+
+from collections.abc import Collection
+
+import keras
+import numpy as np
+from keras import ops
+
+from phoenix.arrays import Array, NamedArrays
+from phoenix.space.hyperparameters import number
+from phoenix.training.jobs import Plan
+from phoenix.training.member import Member
+from phoenix.training.phases import PhaseTimes
+from phoenix.training.program import Examples
+from phoenix.training.schedules import learning_rates
+from phoenix.training.workspace import Workspace
+
+
+class Stack:
+    """A member that is done keeps its place and is stepped with the rest, but is never read again."""
+
+    def __init__(
+        self, members: list[Member], workspace: Workspace, examples: Examples, plan: Plan, phase: PhaseTimes
+    ) -> None:
+        self.members = members
+        self.workspace = workspace
+        self._examples, self._plan, self._phase = examples, plan, phase
+        self._regularizers = {
+            name: [number(member.job.candidate.hparams, name) for member in members]
+            for name in workspace.layout.shape.regularizers
+        }
+        with phase("build"):
+            self.state = workspace.stack(
+                [
+                    member.restore(saved)
+                    if (saved := member.job.checkpoint)
+                    else workspace.initial_tensors(member.seed)
+                    for member in members
+                ]
+            )
+
+    def train(self, steps_done: int, count: int) -> None:
+        live = self._live()
+        if not live:
+            return
+        workspace, batch = self.workspace, self._plan.batch_size
+        with self._phase("gather"):
+            steps = np.arange(steps_done, steps_done + count)
+            for place, member in live:
+                draws = member.draws(steps_done * batch, count * batch).reshape(2, count, batch)
+                workspace.rows[:count, place], workspace.noise[:count, place] = draws
+                hparams = member.job.candidate.hparams
+                workspace.learning_rates[:count, place] = learning_rates(hparams, self._plan, steps)
+            controls = workspace.controls(self._regularizers, steps_done, count)
+        with self._phase("train"):
+            self.state, losses = workspace.program.train(self.state, self._examples, controls)
+            finite = np.isfinite(ops.convert_to_numpy(losses))
+        for place, member in live:
+            member.step = steps_done + count
+            if not finite[place]:
+                member.fail("diverged: the training loss is not finite")
+
+    def validate(self, trials: Collection[int] | None = None) -> None:
+        """Scores the live members, of `trials` if given, and keeps the weights of those that improved."""
+        live = self._live(trials)
+        if not live:
+            return
+        with self._phase("evaluate"):
+            logits = self._validation_logits()
+            improved = [
+                (place, member)
+                for place, member in live
+                if member.validate(logits[place, : len(member.validation_rows)], self._plan.patience)
+            ]
+        if improved:
+            with self._phase("save"):
+                weights = _on_host([self.state.trainable, self.state.non_trainable])
+                for place, member in improved:
+                    member.best_weights = self.workspace.named(
+                        [np.array(values[place]) for values in weights]
+                    )
+
+    def checkpoint(self, trial_id: int) -> NamedArrays:
+        saved: NamedArrays = {}
+        with self._phase("save"):
+            tensors = _on_host(self.state)
+            for place, member in enumerate(self.members):
+                if member.job.trial_id == trial_id:
+                    saved |= member.checkpoint([values[place] for values in tensors])
+        return saved
+
+    def _live(self, trials: Collection[int] | None = None) -> list[tuple[int, Member]]:
+        return [
+            (place, member)
+            for place, member in enumerate(self.members)
+            if not member.done and (trials is None or member.job.trial_id in trials)
+        ]
+
+    def _validation_logits(self) -> Array:
+        calls = -(-max(len(member.validation_rows) for member in self.members) // self._rows_per_call)
+        # Folds differ in size, so rows are repeated up to a whole number of calls.
+        rows = np.stack([np.resize(m.validation_rows, calls * self._rows_per_call) for m in self.members])
+        predict, (trainable, non_trainable, _) = self.workspace.program.predict, self.state
+        parts = [
+            predict(trainable, non_trainable, self._examples.features, p) for p in np.split(rows, calls, 1)
+        ]
+        return np.concatenate(_on_host(parts), axis=1)
+
+    @property
+    def _rows_per_call(self) -> int:
+        return self.workspace.layout.rows_per_prediction
+
+
+def _on_host(tensors: object) -> list[Array]:
+    return [ops.convert_to_numpy(tensor) for tensor in keras.tree.flatten(tensors)]

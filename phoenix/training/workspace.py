@@ -1,0 +1,134 @@
+"""Compiled programs with their buffers, cached by shape."""
+
+import math
+import random
+from collections import OrderedDict
+from dataclasses import dataclass
+
+import keras
+import numpy as np
+from keras import ops
+
+from phoenix.arrays import Array, NamedArrays
+from phoenix.training.optimizers import OPTIMIZERS
+from phoenix.training.phases import PhaseTimes
+from phoenix.training.program import Controls, Examples, Program, Shape, State, build_model
+
+# No back end tells the size of a compiled program, so each is counted as this much.
+PROGRAM_BYTES = 32 << 20
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The sizes of one program's tensors."""
+
+    shape: Shape
+    members: int
+    batch_size: int
+    steps_per_call: int
+    rows_per_prediction: int
+    data_rows: int
+    xla: bool = True
+
+
+class Workspace:
+    def __init__(self, layout: Layout, examples: Examples, phase: PhaseTimes) -> None:
+        self.layout = layout
+        with phase("build"):
+            model, tower = build_model(layout.shape)
+        self.parameters: int = model.count_params()
+        names = {id(variable): name for name, variable in tower.variables.items()}
+        # For State's tensors in order: the saved name, or None for the random state of a user's layer.
+        self.names = [names.get(id(variable)) for variable in _variables(model)]
+        self._trainable_count = len(model.trainable_variables)
+        self.rows = np.zeros((layout.steps_per_call, layout.members, layout.batch_size), np.int32)
+        self.noise = np.zeros_like(self.rows)
+        self.learning_rates = np.zeros(self.rows.shape[:2], np.float32)
+        self.program = Program(layout.shape, model, xla=layout.xla)
+        with phase("compile"):
+            self._warm_up([ops.convert_to_numpy(variable) for variable in _variables(model)], examples)
+
+    @property
+    def nbytes(self) -> int:
+        buffers = self.rows.nbytes + self.noise.nbytes + self.learning_rates.nbytes
+        return PROGRAM_BYTES + 4 * self.parameters + buffers
+
+    def initial_tensors(self, seed: int) -> list[Array]:
+        """One member's state before its first step, as its blocks' own initialisers make it."""
+        random.seed(seed)  # where Keras's initialisers take their seeds from
+        np.random.seed(seed)
+        model, _ = build_model(self.layout.shape)
+        return self._with_slots([ops.convert_to_numpy(variable) for variable in _variables(model)])
+
+    def stack(self, members: list[list[Array]]) -> State:
+        """Puts members' flat lists of tensors on the device."""
+        tensors = iter([ops.convert_to_tensor(np.stack(values)) for values in zip(*members, strict=True)])
+        variables = [next(tensors) for _ in self.names]
+        count, slots = self._trainable_count, OPTIMIZERS[self.layout.shape.optimizer].initial_slots
+        return State(
+            variables[:count], variables[count:], [[next(tensors) for _ in slots] for _ in range(count)]
+        )
+
+    def named(self, values: list[Array]) -> NamedArrays:
+        return {name: value for name, value in zip(self.names, values, strict=True) if name}
+
+    def controls(self, regularizers: dict[str, list[float]], steps_done: int, count: int) -> Controls:
+        by_name = {name: np.array(values, np.float32) for name, values in regularizers.items()}
+        # Arrays, not Python numbers, which TensorFlow would compile in.
+        counters = np.array(steps_done, np.int32), np.array(count, np.int32)
+        return Controls(self.rows, self.noise, self.learning_rates, by_name, *counters)
+
+    def _with_slots(self, variables: list[Array]) -> list[Array]:
+        slots = OPTIMIZERS[self.layout.shape.optimizer].initial_slots
+        trainable = variables[: self._trainable_count]
+        return variables + [np.full_like(weight, value) for weight in trainable for value in slots]
+
+    def _warm_up(self, variables: list[Array], examples: Examples) -> None:
+        layout = self.layout
+        state = self.stack([self._with_slots(variables)] * layout.members)
+        off = {name: [0.0] * layout.members for name in layout.shape.regularizers}
+        _, losses = self.program.train(state, examples, self.controls(off, 0, 0))
+        rows = np.zeros((layout.members, layout.rows_per_prediction), np.int32)
+        logits = self.program.predict(state.trainable, state.non_trainable, examples.features, rows)
+        ops.convert_to_numpy(losses), ops.convert_to_numpy(logits)  # wait for a device that runs ahead
+
+
+class WorkspaceCache:
+    """Keeps the most recently used workspaces, up to `max_bytes`."""
+
+    def __init__(self, max_bytes: int = 512 << 20) -> None:
+        self.max_bytes = max_bytes
+        self.compilations = 0
+        self._workspaces: OrderedDict[Layout, Workspace] = OrderedDict()
+        self._member_bytes: dict[tuple[Shape, int], int] = {}
+
+    def __len__(self) -> int:
+        return len(self._workspaces)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(workspace.nbytes for workspace in self._workspaces.values())
+
+    def lookup(self, layout: Layout, examples: Examples, phase: PhaseTimes) -> Workspace:
+        workspace = self._workspaces.pop(layout, None)
+        if workspace is None:
+            workspace = Workspace(layout, examples, phase)
+            self.compilations += 1
+        self._workspaces[layout] = workspace
+        while self.nbytes > self.max_bytes:
+            self._workspaces.popitem(last=False)
+        return workspace
+
+    def member_bytes(self, shape: Shape, rows: int) -> int:
+        """Roughly what a member adds to a stack that works on `rows` rows at once."""
+        if (shape, rows) not in self._member_bytes:
+            model, _ = build_model(shape)
+            outputs = keras.tree.flatten([layer.output for layer in model.layers])
+            activations = sum(math.prod(output.shape[1:]) for output in outputs)
+            # Weights, two slots and a gradient, before and after a step; activations and their gradients.
+            self._member_bytes[shape, rows] = 4 * (8 * model.count_params() + 2 * rows * activations)
+        return self._member_bytes[shape, rows]
+
+
+def _variables(model: keras.Model) -> list[keras.Variable]:
+    return [*model.trainable_variables, *model.non_trainable_variables]

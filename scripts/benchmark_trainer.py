@@ -1,0 +1,103 @@
+"""Steps per second of the compiled loop against `Model.fit`, in one process. Run nothing beside it.
+
+Both sides train three hidden layers of 128 on 20 inputs with Adam at batch 32, validate once an epoch,
+and may use every core. Building and compiling are left out of both; the rounds are interleaved, and the
+medians are compared. Exits with 1 when a target is missed.
+"""
+
+import os
+import statistics
+import sys
+import time
+from collections.abc import Callable
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+import keras
+import numpy as np
+
+from phoenix.space.candidate import Candidate
+from phoenix.training.evaluate import evaluate_batch
+from phoenix.training.jobs import Job, Plan, TrainingData
+from phoenix.training.resident import ResidentData
+from phoenix.training.workspace import WorkspaceCache
+
+INPUTS, WIDTH, BATCH, STEPS_PER_EPOCH, EPOCHS, VALIDATION_ROWS, ROUNDS = 20, 128, 32, 500, 4, 256, 7
+TRAINING_ROWS, STEPS = BATCH * STEPS_PER_EPOCH, STEPS_PER_EPOCH * EPOCHS
+TARGETS = {1: 8, 8: 20}  # by the size of the stack
+
+Timer = Callable[[], float]  # trains, and returns the seconds for one model
+
+
+def make_data() -> TrainingData:
+    rng = np.random.default_rng(0)
+    rows = TRAINING_ROWS + VALIDATION_ROWS
+    features = rng.standard_normal((rows, INPUTS), dtype=np.float32)
+    targets = (features[:, 0] * features[:, 1] + rng.standard_normal(rows) > 0).astype(np.int32)
+    fold_of_row = np.where(np.arange(rows) < TRAINING_ROWS, -1, 0)
+    return TrainingData(features, targets, np.ones(rows, np.float32), 2, fold_of_row)
+
+
+def time_fit(data: TrainingData) -> Timer:
+    hidden = [keras.layers.Dense(WIDTH, activation="relu") for _ in range(3)]
+    model = keras.Sequential([keras.Input((INPUTS,)), *hidden, keras.layers.Dense(2)])
+    model.compile(keras.optimizers.Adam(1e-3), keras.losses.SparseCategoricalCrossentropy(from_logits=True))
+    training = data.features[:TRAINING_ROWS], data.targets[:TRAINING_ROWS]
+    validation = data.features[TRAINING_ROWS:], data.targets[TRAINING_ROWS:]
+
+    def run() -> float:
+        start = time.perf_counter()
+        model.fit(
+            *training,
+            BATCH,
+            EPOCHS,
+            verbose=0,
+            validation_data=validation,
+            validation_batch_size=VALIDATION_ROWS,
+        )
+        return time.perf_counter() - start
+
+    return run
+
+
+def time_phoenix(data: TrainingData, models: int) -> Timer:
+    hparams = {"optimizer": "adam", "learning_rate": 1e-3}
+    candidate = Candidate((f"FIXED_OUTPUT_FULLY_CONNECTED_{WIDTH}",) * 3, hparams)  # type: ignore[arg-type]
+    jobs = [Job(seed, candidate, seed) for seed in range(models)]
+    resident, cache, plan = (
+        ResidentData(data),
+        WorkspaceCache(),
+        Plan(STEPS, BATCH, STEPS_PER_EPOCH, cosine=False),
+    )
+
+    def run() -> float:
+        start = time.perf_counter()
+        outcomes = evaluate_batch(jobs, resident, plan, stack_bytes=1 << 30, workspaces=cache)
+        elapsed = time.perf_counter() - start
+        if any(outcome.steps != STEPS or outcome.state != "completed" for outcome in outcomes):
+            sys.exit(f"Training ended early: {outcomes[0].reason}")
+        return elapsed / models - outcomes[0].seconds["build"]
+
+    return run
+
+
+def main() -> None:
+    data = make_data()
+    timers = {0: time_fit(data)} | {models: time_phoenix(data, models) for models in TARGETS}
+    for timer in timers.values():
+        timer()  # compiles
+    rounds = [{models: timer() for models, timer in timers.items()} for _ in range(ROUNDS)]
+    rate = {models: STEPS / statistics.median(seconds[models] for seconds in rounds) for models in timers}
+    print(f"Keras {keras.__version__} on {keras.backend.backend()}, {os.cpu_count()} cores, {ROUNDS} rounds")
+    print(f"{'Model.fit':<12}{rate[0]:>8,.0f} steps/s")
+    for models, target in TARGETS.items():
+        ratios = [seconds[0] / seconds[models] for seconds in rounds]
+        print(
+            f"{f'stack of {models}':<12}{rate[models]:>8,.0f} steps/s a model  {rate[models] / rate[0]:.1f}x"
+            f"  (rounds {min(ratios):.1f} to {max(ratios):.1f}; target {target}x)"
+        )
+    sys.exit(any(rate[models] / rate[0] < target for models, target in TARGETS.items()))
+
+
+if __name__ == "__main__":
+    main()
