@@ -1,0 +1,3 @@
+from phoenix.cli.main import main
+
+main()

@@ -1,0 +1,79 @@
+"""Picks the command, and turns its failures into messages and exit codes."""
+
+import importlib
+import os
+import signal
+import sys
+import time
+
+from phoenix import __version__
+from phoenix.cli import signals
+from phoenix.errors import PhoenixError, ResumableError, UserError, suggest
+
+# Each is a module of this package, imported only when it runs.
+COMMANDS = {
+    "search": "Search for the best model of some data, or resume a search",
+    "replay": "Train one trial, or one given architecture, again",
+    "predict": "Write a run's predictions for a file",
+    "evaluate": "Score a run's model on a file with labels",
+    "trials": "List a run's trials, best first",
+    "show": "Describe one trial",
+    "check": "Check a spec and its data, without training",
+    "blocks": "List the blocks that towers are made of",
+    "init": "Write a spec to start from",
+}
+
+
+def main() -> None:
+    started = time.monotonic()
+    signals.install()
+    sys.exit(run(sys.argv[1:], started))
+
+
+def run(arguments: list[str], started: float) -> int:
+    try:
+        status = _dispatch(arguments, started)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # as from `phoenix predict | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except (Exception, KeyboardInterrupt) as error:
+        # An interrupted import may surface as any error.
+        if signals.received:
+            return signals.exit_code()
+        if isinstance(error, OSError):
+            error = ResumableError(f"{error}.")
+        if not isinstance(error, PhoenixError):
+            raise
+        print(f"phoenix: {error}" if "\n" not in str(error) else error, file=sys.stderr)
+        if isinstance(error, ResumableError):
+            print(
+                "Once that is mended, run the same command again; nothing finished is lost.", file=sys.stderr
+            )
+        return error.exit_code
+
+
+def _dispatch(arguments: list[str], started: float) -> int:
+    if arguments[:1] == ["help"] and len(arguments) > 1:
+        arguments = [arguments[1], "--help"]
+    name = arguments[0] if arguments else "help"
+    if name in ("help", "-h", "--help"):
+        lines = "".join(f"  {command:<10}{summary}\n" for command, summary in COMMANDS.items())
+        print(f"Usage: phoenix COMMAND [FLAGS]\n\n{lines}\n`phoenix COMMAND --help` lists a command's flags.")
+        return 0
+    if name == "--version":
+        print(f"phoenix {__version__}")
+        return 0
+    if name not in COMMANDS:
+        raise UserError(f'Unknown command "{name}".{suggest(name, COMMANDS)}')
+    from phoenix.cli.arguments import Arguments
+
+    command = importlib.import_module(f"phoenix.cli.{name}")
+    parsed = Arguments(name, started)
+    command.define_flags(parsed.flags)
+    if {"-h", "--help"} & set(arguments):
+        print(f"{COMMANDS[name]}.\n\nUsage: phoenix {name} {command.USAGE}\n\n{parsed.help()}")
+        return 0
+    parsed.parse(arguments[1:])
+    return command.run(parsed)

@@ -1,0 +1,71 @@
+"""Text for people. Users' own text stays text: no markup, and no control characters."""
+
+import json
+import os
+import re
+import shlex
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from phoenix.errors import UserError
+from phoenix.space.candidate import Candidate
+
+
+def printable(text: str) -> str:
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: ascii(match[0])[1:-1], text)
+
+
+def warn(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:#.4g}".rstrip(".")
+
+
+def blocks(candidate: Candidate) -> str:
+    return " > ".join(candidate.architecture)
+
+
+def hparams(candidate: Candidate) -> str:
+    pairs = sorted(candidate.hparams.items())
+    return ", ".join(f"{name} {value if isinstance(value, str) else f'{value:g}'}" for name, value in pairs)
+
+
+def scores(metrics: dict[str, float | None]) -> str:
+    return ", ".join(f"{name} {number(value)}" for name, value in metrics.items())
+
+
+def command(*words: object) -> str:
+    return shlex.join(["phoenix", *map(str, words)])
+
+
+def print_table(rows: Iterable[Sequence[object]]) -> None:
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False))
+
+
+@contextmanager
+def output_file(path: str | None, mode: str) -> Iterator[TextIO]:
+    """Standard output when there is no path."""
+    if path in (None, "-"):
+        yield sys.stdout
+        return
+    try:
+        os.makedirs(Path(str(path)).parent, exist_ok=True)
+        file = open(str(path), mode + "t", encoding="utf-8", newline="")  # noqa: SIM115 (closed below)
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror}. Choose another --out.") from None
+    with file:
+        yield file  # type: ignore[misc]

@@ -1,0 +1,32 @@
+import csv
+import os
+
+from absl import flags
+
+from phoenix.cli.arguments import Arguments, define_module, define_text, define_trial
+from phoenix.cli.output import output_file, warn
+from phoenix.errors import UserError
+
+USAGE = "RUN --data PATH [--trial ID] [--out FILE]"
+
+
+def define_flags(values: flags.FlagValues) -> None:
+    define_text(values, "data", "The rows to predict, with or without the label")
+    define_trial(values)
+    define_text(values, "out", "The CSV file to write; by default standard output")
+    define_module(values)
+
+
+def run(arguments: Arguments) -> int:
+    from phoenix.serving.predictor import Predictor  # slow to import, which --help is spared
+
+    folder, data, out = arguments.run_folder(), arguments.required("data"), arguments.flags.out
+    if out and os.path.realpath(out) == os.path.realpath(data):
+        raise UserError(f"--out {out} is the data file itself. Choose another.")
+    arguments.load_modules()
+    columns = Predictor(folder, arguments.flags.trial).predict(data, warn)
+    with output_file(out, "w") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(columns)
+        writer.writerows(zip(*(column.tolist() for column in columns.values()), strict=True))
+    return 0

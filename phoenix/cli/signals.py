@@ -1,0 +1,29 @@
+"""Ctrl-C and its kin end a command at once, unless a search has trials to save."""
+
+import signal
+from types import FrameType
+
+received: list[int] = []
+_deferred = False
+
+
+def install() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _handle)
+
+
+def defer() -> None:
+    """From now on the caller watches `received`."""
+    global _deferred
+    _deferred = True
+
+
+def exit_code() -> int:
+    return 128 + received[0]
+
+
+def _handle(number: int, frame: FrameType | None) -> None:
+    received.append(number)
+    if not _deferred and len(received) == 1:
+        raise KeyboardInterrupt

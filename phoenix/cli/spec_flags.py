@@ -1,0 +1,62 @@
+"""The flags that override a spec's fields."""
+
+from collections.abc import Collection
+
+from absl import flags
+
+from phoenix.cli.arguments import Arguments, define_module, define_repeated, define_text
+from phoenix.cli.output import warn
+from phoenix.errors import UserError, suggest
+from phoenix.spec.document import Document
+from phoenix.spec.generated.phoenix_spec_pb2 import DataSpec
+from phoenix.spec.request import Override, Request, make_request
+from phoenix.spec.support import STRATEGIES
+
+# Each flag's field, its type or its choices, and its meaning.
+_FLAGS: dict[str, tuple[str, type | dict[str, int], str]] = {
+    "data": ("data.path", str, "A CSV, TSV or Parquet file"),
+    "label": ("data.label", str, "The column to predict: its name, or its number from 0"),
+    "task": (
+        "data.task",
+        {"classification": DataSpec.CLASSIFICATION, "regression": DataSpec.REGRESSION},
+        "classification or regression; by default inferred from the label",
+    ),
+    "validation_data": ("data.validation_path", str, "A file that scores the trials, in place of folds"),
+    "test_data": ("data.test_path", str, "A file that scores the winner, once, at the end"),
+    "objective": ("objective", str, "The metric that ranks the trials; by default loss"),
+    "max_trials": ("budget.max_trials", int, "Finished trials in the whole run"),
+    "time_limit": ("budget.time_limit", str, "Wall time of the whole run, such as 90s, 10m or 2h"),
+    "trial_time_limit": ("budget.trial_time_limit", str, "A trial that takes longer fails"),
+    "strategy": ("search_type", dict(STRATEGIES), f"One of {', '.join(STRATEGIES)}"),
+    "seed": ("seed", int, "Seeds the folds, the strategy and the trials"),
+    "folds": ("training.folds", int, "Models in a trial's bag; 1 is a single holdout"),
+    "train_steps": ("training.train_steps", int, "The most updates in a trial"),
+    "batch_size": ("training.batch_size", int, "Rows in an update"),
+    "workers": ("resources.workers", int, "Worker processes; by default one a GPU, or else one a core"),
+}
+
+
+def define_spec_flags(values: flags.FlagValues, without: Collection[str] = ()) -> None:
+    define_text(values, "spec", "A PhoenixSpec file")
+    for name, (_, kind, meaning) in _FLAGS.items():
+        if name not in without:
+            define = flags.DEFINE_integer if kind is int else flags.DEFINE_string
+            define(name, None, meaning, flag_values=values)
+    define_repeated(values, "set", "Overrides fields of the spec, as in --set 'beam_size: 3'")
+    define_module(values)
+
+
+def request_from_flags(arguments: Arguments, base: Document | None) -> Request:
+    values, overrides = arguments.flags, []
+    for name, (path, kind, _) in _FLAGS.items():
+        if name in values and (value := values[name].value) is not None:
+            if isinstance(kind, dict) and value not in kind:
+                raise UserError(f'--{name}: unknown {name} "{value}".{suggest(value, kind)}')
+            overrides.append(Override(f"--{name}", path, kind[value] if isinstance(kind, dict) else value))
+    arguments.load_modules()
+    request = make_request(base, values.set, overrides)
+    if request.bundled:
+        warn(f"Spec: the bundled {request.bundled}; `phoenix init` prints it")
+    for note in request.notes:
+        warn(note)
+    return request

@@ -1,0 +1,125 @@
+"""A whole search or replay, from a valid request to a finished run folder."""
+
+import contextlib
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from phoenix.clock import Clock
+from phoenix.errors import ResumableError, UserError
+from phoenix.executors.executor import Executor
+from phoenix.executors.local import LocalExecutor
+from phoenix.executors.messages import Predict, Predicted, Setup
+from phoenix.executors.resources import Slot, allocate
+from phoenix.observer import Observer
+from phoenix.runs.creation import check_usable, claim
+from phoenix.runs.folder import Run, is_run
+from phoenix.runs.recorder import Recorder
+from phoenix.spec.problem import require_data
+from phoenix.spec.request import Request
+from phoenix.spec.settings import budget, settings
+
+if TYPE_CHECKING:
+    from phoenix.data.dataset import Dataset
+    from phoenix.study import Ending
+
+# How far the test score may run past a time limit, and how long it may take without one.
+_TEST_OVERTIME_SECONDS, _TEST_SECONDS = 3.5, 600.0
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    run: Run
+    ending: "Ending"
+
+
+def search(
+    request: Request, out: Path, modules: Sequence[str], observer: Observer, started: float
+) -> SearchResult:
+    """Resumes when `out` holds a run. `started` is when the command began, by time.monotonic."""
+    spec = request.spec
+    require_data(spec)
+    check_usable(out)
+    with contextlib.ExitStack() as cleanup:
+        if resumes := is_run(out):
+            cleanup.callback(claim(out).release)
+        slots = allocate(spec.resources.workers, spec.resources.threads_per_worker, budget(spec).max_trials)
+        executor = LocalExecutor(slots, modules, observer.note)
+        cleanup.callback(executor.close)
+
+        # Imported once the workers are starting: these take seconds too.
+        from phoenix import preparation
+        from phoenix.study import Ending, Study
+
+        if resumes:
+            prepared = preparation.prepare_stored(request, Run(out), observer.note)
+        else:
+            prepared = preparation.prepare_new(request, observer.note)
+        try:
+            if not resumes:  # only now, so that a mistake in the data leaves no folder behind
+                cleanup.callback(claim(out).release)
+                if is_run(out):
+                    raise UserError(
+                        f"Another search has just used {out}. Run the command again to resume it."
+                    )
+                preparation.store(prepared, request, out)
+            run = Run(out)
+            run.spec = prepared.spec
+            for line in [*prepared.summary(), *_describe(run, slots)]:
+                observer.note(line)
+            chosen = settings(run.spec)
+            clock = Clock(started, run.history.elapsed, chosen.budget.seconds)
+            observer.training_begins()
+            recorder = Recorder(run, clock.elapsed)
+            cleanup.callback(recorder.close)
+            executor.configure(Setup(prepared.training_data(), chosen.plan))
+            dataset, fold_of_row, had_time = prepared.dataset, prepared.fold_of_row, clock.left() > 0
+            study = Study(
+                chosen, recorder, executor, lambda z: dataset.score(z, fold_of_row), clock, observer
+            )
+            ending = study.run()
+            if ending is not Ending.REQUESTED:
+                seconds = (
+                    min(clock.left() + _TEST_OVERTIME_SECONDS, _TEST_SECONDS) if had_time else _TEST_SECONDS
+                )
+                _test_winner(recorder, dataset, executor, observer, time.monotonic() + seconds)
+        except OSError as error:
+            raise ResumableError(f"Cannot go on in {out}: {error}.") from error
+    return SearchResult(run, ending)
+
+
+def _describe(run: Run, slots: list[Slot]) -> list[str]:
+    gpus = dict.fromkeys(slot.gpus[0] for slot in slots if slot.gpus)
+    devices = f"GPU {', '.join(gpus)}" if gpus else "the CPU"
+    lines = [
+        f"Workers: {len(slots)} on {devices}; threads each: {slots[0].threads}",
+        f"Run folder: {run.path}",
+    ]
+    if run.history.trials:
+        finished, elapsed = len(run.history.finish_order), run.history.elapsed
+        lines.append(f"Resuming: {finished} finished so far, in {elapsed:.0f} s")
+    return lines
+
+
+def _test_winner(
+    recorder: Recorder, dataset: "Dataset", executor: Executor, observer: Observer, deadline: float
+) -> None:
+    """The one use of the test rows. They reach a worker only now, and without their labels."""
+    run, test, label = recorder.run, dataset.test, dataset.preprocessing.label
+    ranked = run.history.ranked(run.objective)
+    if test is None or not ranked or (winner := ranked[0]).test_metrics is not None:
+        return
+    request: Predict | None = Predict(
+        winner.candidate.architecture, label.outputs, run.weights(winner), test.features
+    )
+    while time.monotonic() < deadline and not observer.stop_requests():
+        if request and executor.has_idle_worker:
+            executor.predict(request)
+            request = None
+        for event in executor.poll(0.1):
+            if isinstance(event, Predicted):
+                recorder.change(winner.id, test_metrics=label.score(test.truth, event.logits, test.weights))
+                return
+    observer.note("No time was left to score the test data. The same command again does only that.")

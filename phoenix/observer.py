@@ -1,0 +1,38 @@
+"""How a search tells its caller what is happening."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from phoenix.clock import Clock
+from phoenix.metrics import Metric
+from phoenix.runs.trials import Trial
+from phoenix.training.jobs import Progress
+
+
+@dataclass(frozen=True)
+class Status:
+    clock: Clock
+    objective: Metric
+    finished: int
+    max_trials: int | None
+    best: Trial | None
+    running: Sequence[tuple[Trial, Progress | None]]
+    steps: int
+
+
+class Observer:
+    """Ignores everything, and never asks to stop."""
+
+    def note(self, message: str) -> None: ...
+
+    def update(self, status: Status) -> None:
+        """Called several times a second."""
+
+    def trial_ended(self, trial: Trial, status: Status) -> None: ...
+
+    def training_begins(self) -> None:
+        """From here on, the search saves its trials when `stop_requests` rises."""
+
+    def stop_requests(self) -> int:
+        """After one, running trials are cut short and kept; after two, the search does not wait for them."""
+        return 0

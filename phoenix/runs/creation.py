@@ -1,0 +1,56 @@
+"""Claims a folder for a search, and lays out a new run in it."""
+
+import dataclasses
+import json
+from pathlib import Path
+from typing import Any
+
+from phoenix.arrays import Array
+from phoenix.errors import UserError
+from phoenix.runs import folder
+from phoenix.runs.journal import JournalWriter
+from phoenix.runs.lock import LOCK_FILE, RunLock
+from phoenix.runs.storage import PARTIAL_SUFFIX, write_arrays, write_text
+from phoenix.spec.files import spec_text
+from phoenix.spec.generated.phoenix_spec_pb2 import PhoenixSpec
+
+_FIRST_FILES = (folder.SPEC, folder.OWN_SETTINGS, folder.PREPROCESSING, folder.FOLDS, folder.JOURNAL)
+
+
+def check_usable(path: Path) -> None:
+    """A run, an empty or absent folder, or what a search left when it was killed while laying one out."""
+    if folder.is_run(path) or not path.exists():
+        return
+    if path.is_dir():
+        names = {entry.name.removesuffix(PARTIAL_SUFFIX) for entry in path.iterdir()}
+        has_trials = folder.JOURNAL in names and (path / folder.JOURNAL).stat().st_size
+        ours = LOCK_FILE in names and names <= {LOCK_FILE, folder.MANIFEST, *_FIRST_FILES} and not has_trials
+        if ours or not names:
+            return
+    raise UserError(f"{path} exists and is not a run folder. Choose another --out.")
+
+
+def claim(path: Path) -> RunLock:
+    check_usable(path)
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        return RunLock(path)
+    except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
+        raise UserError(f"Cannot write to {path}: {error.strerror}. Choose another --out.") from None
+
+
+def create_run(
+    path: Path,
+    manifest: folder.Manifest,
+    spec: PhoenixSpec,
+    own_settings: PhoenixSpec,
+    preprocessing: dict[str, Any],
+    fold_of_row: Array,
+) -> None:
+    write_text(path / folder.SPEC, spec_text(spec, path))
+    write_text(path / folder.OWN_SETTINGS, spec_text(own_settings, path))
+    write_text(path / folder.PREPROCESSING, json.dumps(preprocessing, indent=1) + "\n")
+    write_arrays(path / folder.FOLDS, {"fold_of_row": fold_of_row})
+    JournalWriter(path / folder.JOURNAL).close()
+    # Last: with this file, the folder is a run.
+    write_text(path / folder.MANIFEST, json.dumps(dataclasses.asdict(manifest), indent=1) + "\n")

@@ -1,0 +1,132 @@
+"""Reads a run folder, also while its search is running. docs/runs.md describes the format."""
+
+import json
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from phoenix.arrays import Array, NamedArrays
+from phoenix.errors import UserError, describe
+from phoenix.metrics import Metric, Scores
+from phoenix.runs.journal import read_journal
+from phoenix.runs.lock import is_locked
+from phoenix.runs.storage import DamagedFile, read_arrays
+from phoenix.runs.trials import History, Trial
+from phoenix.spec.files import read_spec
+from phoenix.spec.generated.phoenix_spec_pb2 import PhoenixSpec
+from phoenix.spec.problem import objective
+
+FORMAT_VERSION = 1
+
+MANIFEST = "run.json"
+SPEC = "spec.pbtxt"
+OWN_SETTINGS = "settings.pbtxt"
+PREPROCESSING = "preprocessing.json"
+FOLDS = "folds.npz"
+JOURNAL = "journal.jsonl"
+LOGITS = "validation_logits"  # beside the weights, in a trial's file
+
+ORPHANED = {"state": "interrupted", "reason": "the search was killed"}
+
+_ARRAY_FILE = re.compile(r"weights/[\w-]+\.npz")
+
+
+@dataclass(frozen=True)
+class Manifest:
+    format_version: int
+    phoenix_version: str
+    bundled_spec: str | None
+    fingerprints: dict[str, str]
+    baseline: Scores
+
+
+def is_run(path: Path) -> bool:
+    return (path / MANIFEST).is_file()
+
+
+def replay_file(path: Path, trial_id: int) -> Path:
+    return path / "replays" / f"{trial_id}.pbtxt"
+
+
+class Run:
+    def __init__(self, path: Path) -> None:
+        if not is_run(path):
+            raise UserError(f"{path} is not a run folder: it has no {MANIFEST}. Give the --out of a search.")
+        self.path = path
+        stored = self.read_json(MANIFEST)
+        version = stored.get("format_version")
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise UserError(f"{path} has format version {version}, from a newer Phoenix. Upgrade Phoenix.")
+        try:
+            self.manifest = Manifest(**stored)
+        except TypeError:
+            raise UserError(f"{path} is not a run folder: its {MANIFEST} is not Phoenix's.") from None
+        self.spec = self.read_spec(SPEC)
+
+    @property
+    def objective(self) -> Metric:
+        return objective(self.spec)
+
+    @cached_property
+    def history(self) -> History:
+        is_live = is_locked(self.path)  # asked first, so that a search that ends meanwhile leaves no orphans
+        history = History(read_journal(self.path / JOURNAL))
+        for trial in [] if is_live else history.running():
+            history.apply(
+                {"event": "changed", "id": trial.id, "fields": ORPHANED, "elapsed": history.elapsed}
+            )
+        return history
+
+    def leaderboard(self) -> list[Trial]:
+        unscored = [trial for trial in self.history.trials.values() if trial.objective is None]
+        return self.history.ranked(self.objective) + unscored
+
+    def find(self, name: str) -> Trial:
+        """`name` is an id, "best" or "best_tower"."""
+        trials = self.history.trials
+        if name in ("best", "best_tower"):
+            if ranked := self.history.ranked(self.objective):
+                return ranked[0]
+            raise UserError(
+                f"No trial of {self.path} has a score yet. `phoenix trials {self.path}` shows why."
+            )
+        if name.isdecimal() and int(name) in trials:
+            return trials[int(name)]
+        ids = f"an id from 1 to {max(trials)}, " if trials else ""
+        raise UserError(f'{self.path} has no trial "{name}". --trial takes {ids}best or best_tower.')
+
+    def weights(self, trial: Trial) -> NamedArrays:
+        if trial.objective is None:
+            raise UserError(
+                f"Trial {trial.id} has no weights: it is {trial.state} ({trial.reason or 'as yet'})."
+            )
+        if trial.weights is None:
+            raise UserError(
+                f"The weights of trial {trial.id} were pruned. "
+                f"Train it again with: phoenix replay {self.path} --trial {trial.id}"
+            )
+        arrays = read_arrays(self.array_file(trial.weights))
+        del arrays[LOGITS]
+        return arrays
+
+    def fold_of_row(self) -> Array:
+        return read_arrays(self.path / FOLDS)["fold_of_row"]
+
+    def array_file(self, name: str) -> Path:
+        # A journal from elsewhere must not make Phoenix read, or prune, a file outside the folder.
+        if not _ARRAY_FILE.fullmatch(name):
+            raise DamagedFile(self.path / JOURNAL, f"it names {name!r}")
+        return self.path / name
+
+    def read_spec(self, name: str) -> PhoenixSpec:
+        document = read_spec(self.path / name)
+        document.raise_problems()
+        return document.spec
+
+    def read_json(self, name: str) -> dict[str, Any]:
+        try:
+            return dict(json.loads((self.path / name).read_bytes()))
+        except (OSError, ValueError, TypeError) as error:
+            raise DamagedFile(self.path / name, describe(error)) from None

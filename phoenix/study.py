@@ -1,0 +1,211 @@
+"""The coordinator: keeps the workers busy within the budget, and records every result through one gate."""
+
+import dataclasses
+import enum
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from phoenix.agenda import Agenda
+from phoenix.arrays import Array
+from phoenix.clock import Clock
+from phoenix.executors.executor import Executor
+from phoenix.executors.messages import Lost
+from phoenix.metrics import Scores
+from phoenix.observer import Observer, Status
+from phoenix.runs.recorder import Recorder
+from phoenix.runs.trials import FINISHED, Trial
+from phoenix.search.pacing import Pacing
+from phoenix.spec.settings import Settings
+from phoenix.training.jobs import Job, Outcome, Progress
+
+_POLL_SECONDS = 0.1
+_CLOSING_SECONDS = 0.75  # to save the last trials and print the summary
+_GRACE_SECONDS = 3.0  # for a worker to obey an order to stop, beyond its closing validation
+_MOST_IDLE_SECONDS = 2.0  # left unused at the end, when no new trial could get as far as its first step
+_FIRST_STEPS_SECONDS = 2.0
+_HEARTBEAT_SECONDS = 5.0  # the most of the time limit that a kill can give back
+
+
+class Ending(enum.Enum):
+    MAX_TRIALS = "the limit on trials was reached"
+    TIME_LIMIT = "the time limit was reached"
+    SPACE_USED_UP = "the search space is used up: every candidate has been tried"
+    ALL_TRAINED = "every given tower was trained"
+    REQUESTED = "the search was told to stop"
+
+
+class Cut(enum.Enum):
+    """Why a trial was ordered to stop."""
+
+    TIME_LIMIT = "cut short by the time limit"
+    REQUESTED = "cut short when the search was told to stop"
+    GAVE_WAY = "too slow to finish within the time limit"
+    OVERDUE = "passed the time limit for a trial"
+
+
+@dataclass
+class _Running:
+    since: float = field(default_factory=time.monotonic)
+    progress: Progress | None = None
+    first_report: float = math.inf
+    cut: Cut | None = None
+    kill_at: float = math.inf
+
+    @property
+    def seconds_to_stop(self) -> float:
+        return self.progress.seconds_to_stop if self.progress else 0.0
+
+
+class Study:
+    def __init__(
+        self,
+        settings: Settings,
+        recorder: Recorder,
+        executor: Executor,
+        score: Callable[[Array], Scores],
+        clock: Clock,
+        observer: Observer,
+    ) -> None:
+        self._settings, self._recorder, self._executor = settings, recorder, executor
+        self._score, self._clock, self._observer = score, clock, observer
+        self._history = recorder.history
+        self._pacing = Pacing(settings.plan)
+        self._agenda = Agenda(settings, recorder, self._pacing)
+        self._running: dict[int, _Running] = {}
+        self._retried: set[int] = set()
+        self._best = self._find_best()
+
+    def run(self) -> Ending:
+        ending = None
+        while not ending or self._running:
+            ending = ending or self._ending() or self._dispatch()
+            self._enforce_limits()
+            self._observer.update(self._status())
+            for event in self._executor.poll(_POLL_SECONDS) if self._running or not ending else ():
+                match event:
+                    case Progress():
+                        self._on_progress(event)
+                    case Outcome():
+                        self._record(event)
+                    case Lost():
+                        self._on_lost(event)
+            if self._clock.elapsed() > self._history.elapsed + _HEARTBEAT_SECONDS:
+                self._recorder.mark_time()
+        ending = Ending.REQUESTED if self._observer.stop_requests() else ending
+        # A spent limit is recorded as spent, so that the same command does not start again for a second.
+        self._recorder.mark_time(at_least=(self._clock.limit or 0) if ending is Ending.TIME_LIMIT else 0)
+        return ending
+
+    def _ending(self) -> Ending | None:
+        if self._observer.stop_requests():
+            return Ending.REQUESTED
+        if self._trials_left() <= 0:
+            return Ending.ALL_TRAINED if self._settings.is_replay else Ending.MAX_TRIALS
+        if not self._running and not self._has_time_for_a_trial():
+            return Ending.TIME_LIMIT
+        return None
+
+    def _trials_left(self) -> float:
+        return (self._settings.budget.max_trials or math.inf) - len(self._history.finish_order)
+
+    def _has_time_for_a_trial(self) -> bool:
+        return self._clock.left() > _CLOSING_SECONDS + min(self._pacing.seconds_to_start, _MOST_IDLE_SECONDS)
+
+    def _dispatch(self) -> Ending | None:
+        while (
+            self._executor.has_idle_worker
+            and len(self._running) < self._trials_left()
+            and self._has_time_for_a_trial()
+        ):
+            trial = self._agenda.start_next(self._executor.threads)
+            if trial is None:
+                used_up = Ending.SPACE_USED_UP if self._settings.strategy else Ending.ALL_TRAINED
+                return None if self._running else used_up
+            self._executor.submit(
+                [Job(trial.id, trial.candidate, trial.seed, self._recorder.checkpoint(trial))]
+            )
+            self._running[trial.id] = _Running()
+        return None
+
+    def _enforce_limits(self) -> None:
+        now, requests = time.monotonic(), self._observer.stop_requests()
+        for trial_id, running in self._running.items():
+            if requests:
+                self._cut(trial_id, Cut.REQUESTED)
+            elif self._is_overdue(running):
+                self._cut(trial_id, Cut.OVERDUE)
+            elif self._clock.left() < _CLOSING_SECONDS + running.seconds_to_stop:
+                self._cut(trial_id, Cut.TIME_LIMIT)
+            if now > running.kill_at or requests > 1:
+                self._executor.kill(trial_id)
+
+    def _is_overdue(self, running: _Running) -> bool:
+        return time.monotonic() - running.since > (self._settings.budget.trial_seconds or math.inf)
+
+    def _cut(self, trial_id: int, cut: Cut) -> None:
+        running = self._running[trial_id]
+        if running.cut is None:
+            grace = _GRACE_SECONDS
+            if cut is Cut.TIME_LIMIT:  # a long limit can afford more
+                grace = max(grace, (self._clock.limit or 0) / 20)
+            running.cut, running.kill_at = cut, time.monotonic() + grace + running.seconds_to_stop
+            self._executor.stop(trial_id)
+
+    def _on_progress(self, progress: Progress) -> None:
+        running, now = self._running[progress.trial_id], time.monotonic()
+        running.progress, running.first_report = progress, min(running.first_report, now)
+        if running.cut or self._settings.is_replay or now > running.first_report + _FIRST_STEPS_SECONDS:
+            return
+        if self._pacing.gives_way(progress, self._clock.left()):
+            self._cut(progress.trial_id, Cut.GAVE_WAY)
+
+    def _on_lost(self, lost: Lost) -> None:
+        if self._running[lost.trial_id].cut:
+            self._record(Outcome(lost.trial_id, "interrupted"))
+        elif lost.from_outside and lost.trial_id not in self._retried:
+            self._retried.add(lost.trial_id)
+            self._agenda.interrupted.append(lost.trial_id)
+            self._record(Outcome(lost.trial_id, "interrupted", lost.reason))
+        else:
+            self._record(Outcome(lost.trial_id, "failed", lost.reason))
+
+    def _record(self, outcome: Outcome) -> None:
+        """The gate: nothing without a finite objective gets through as a success."""
+        running, objective = self._running.pop(outcome.trial_id), self._settings.objective.name
+        failure, metrics = None, {}
+        if running.cut is Cut.OVERDUE and outcome.state != "failed":
+            failure = f"{Cut.OVERDUE.value}, {self._settings.budget.trial_seconds:g} s"
+        elif outcome.logits is not None:
+            metrics = self._score(outcome.logits) if np.isfinite(outcome.logits).all() else {}
+            failure = f"its {objective} is not a finite number" if metrics.get(objective) is None else None
+        if failure:
+            outcome, metrics = outcome.failed(failure), {}
+        elif outcome.state == "interrupted" and running.cut:
+            outcome = dataclasses.replace(outcome, reason=running.cut.value)
+        trial = self._recorder.finish(outcome, metrics)
+        if trial.state in FINISHED:
+            self._agenda.tell(trial)
+        elif running.cut is Cut.GAVE_WAY:
+            self._agenda.gave_way.append(trial.id)
+        self._best = self._find_best()
+        self._observer.trial_ended(trial, self._status())
+
+    def _find_best(self) -> Trial | None:
+        return next(iter(self._history.ranked(self._settings.objective)), None)
+
+    def _status(self) -> Status:
+        running = [(self._history.trials[trial_id], it.progress) for trial_id, it in self._running.items()]
+        settings, finished = self._settings, len(self._history.finish_order)
+        return Status(
+            self._clock,
+            settings.objective,
+            finished,
+            settings.budget.max_trials,
+            self._best,
+            running,
+            settings.plan.last_step,
+        )
