@@ -7,17 +7,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.linear_model import Lasso, LinearRegression
+from sklearn.linear_model import LassoCV, LinearRegression
 
 from phoenix.arrays import Array
 
 Factor = tuple[int, int]  # a variable, and the level of it that the factor tests for
 Term = tuple[Factor, ...]
 
-_LASSO_ALPHA = 0.1  # against a target of unit variance
+_PENALTIES = (0.5, 0.25, 0.12, 0.06, 0.03)  # against a target of unit variance
 _MAX_TERMS = 50_000
-# Products far outnumber single factors, so some fit by chance: they pay a higher penalty.
-_DISCOUNT_PER_DEGREE = 0.8
+_FOLDS = 10
+# Products far outnumber single factors, so some fit by chance. A higher degree must predict held-out
+# samples this much better than the lower one.
+_SHARE_OF_ERROR = 0.9
 
 
 @dataclass(frozen=True)
@@ -38,27 +40,34 @@ def recover(
     """The `sparsity` strongest terms over the `free` variables."""
     # With two levels, one factor is the other's negative.
     factors = [(v, level) for v in free for level in range(sizes[v] if sizes[v] > 2 else 1)]
-    terms = [
-        term
-        for order in range(1, degree + 1)
-        if order == 1 or math.comb(len(factors), order) <= _MAX_TERMS
-        for term in itertools.combinations(factors, order)
-        if len({variable for variable, _ in term}) == order
-    ]
-    if not terms or np.ptp(losses) == 0:
+    if len(losses) < 3 or np.ptp(losses) == 0:
         return SparsePolynomial(sizes, {})
     single = {factor: _evaluate((factor,), levels, sizes) for factor in factors}
-    features = np.column_stack([math.prod(single[factor] for factor in term) for term in terms])
-    scale = np.array([_DISCOUNT_PER_DEGREE ** (len(term) - 1) for term in terms])
-    scale /= np.maximum(features.std(axis=0), 1e-6)
-    with warnings.catch_warnings(action="ignore"):  # an unconverged fit still ranks the terms
-        lasso = Lasso(alpha=_LASSO_ALPHA).fit(features * scale, (losses - losses.mean()) / losses.std())
-    strongest = [i for i in np.argsort(-np.abs(lasso.coef_), kind="stable")[:sparsity] if lasso.coef_[i]]
+    terms: list[Term] = []
+    strongest: list[int] = []
+    error_to_beat = math.inf
+    for order in range(1, degree + 1):
+        if not factors or (order > 1 and math.comb(len(factors), order) > _MAX_TERMS):
+            break
+        terms += [term for term in itertools.combinations(factors, order) if len(dict(term)) == order]
+        features = np.column_stack([math.prod(single[factor] for factor in term) for term in terms])
+        error, ranked = _lasso(features, losses)
+        if error < error_to_beat:
+            error_to_beat, strongest = _SHARE_OF_ERROR * error, ranked[:sparsity]
     if not strongest:
         return SparsePolynomial(sizes, {})
     # The lasso shrinks what it keeps; least squares restores the sizes.
     refitted = LinearRegression().fit(features[:, strongest], losses).coef_
     return SparsePolynomial(sizes, {terms[i]: float(c) for i, c in zip(strongest, refitted, strict=True)})
+
+
+def _lasso(features: Array, losses: Array) -> tuple[float, list[int]]:
+    """The cross-validated error, and the columns that the fit uses, strongest first."""
+    lasso = LassoCV(alphas=_PENALTIES, cv=min(_FOLDS, len(losses)), tol=1e-3)
+    with warnings.catch_warnings(action="ignore"):  # an unconverged fit still ranks the terms
+        lasso.fit(features / np.maximum(features.std(axis=0), 1e-6), (losses - losses.mean()) / losses.std())
+    ranked = np.argsort(-np.abs(lasso.coef_), kind="stable")[: np.count_nonzero(lasso.coef_)]
+    return lasso.mse_path_.mean(axis=1).min(), ranked.tolist()
 
 
 def _evaluate(term: Term, levels: Array, sizes: Sequence[int]) -> Array:
