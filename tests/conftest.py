@@ -1,0 +1,44 @@
+import os
+import time
+from pathlib import Path
+
+import pytest
+from support import Result
+
+from phoenix.blocks import registry
+from phoenix.cli import main
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ["CUDA_VISIBLE_DEVICES"] = "-1"  # scores repeat exactly on a CPU only
+
+
+@pytest.fixture(scope="session")
+def reference():
+    folder = os.environ.get("PHOENIX_REFERENCE_DIR")
+    if not folder:
+        pytest.skip("PHOENIX_REFERENCE_DIR is not set")
+    return Path(folder)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command in this process, which spares it the imports."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        code = main.run(list(map(str, arguments)), time.monotonic())
+        return Result(code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def in_tmp(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def own_registry(monkeypatch):
+    """Blocks that a test registers are forgotten after it."""
+    monkeypatch.setattr(registry, "_BLOCKS", dict(registry.all_blocks()))

@@ -1,0 +1,51 @@
+"""Strategies run against made-up objectives."""
+
+from support import parse
+
+from phoenix.search.factory import create_strategy
+from phoenix.search.strategy import Result
+from phoenix.space.hyperparameters import Parameter
+from phoenix.space.space import SearchSpace
+from phoenix.spec.settings import strategy_options
+from phoenix.spec.support import STRATEGIES
+
+RATE = Parameter("learning_rate", (0.001, 0.002, 0.004, 0.008, 0.016), 0.002)
+REDUCTION = "R"
+USUAL = f'num_blocks_in_cell: 2 reduction_block_type: "{REDUCTION}"'
+
+
+def space(blocks="ABCD", minimum=3, maximum=3, parameters=(RATE,), thresholds=()):
+    return SearchSpace(tuple(blocks), minimum, maximum, parameters, thresholds)
+
+
+def make(name, where, options="", *, maximize=False, seed=0):
+    """`options` are fields of a spec."""
+    spec = parse(USUAL).spec
+    spec.MergeFrom(parse(f"search_type: {STRATEGIES[name]} {options}").spec)
+    return create_strategy(strategy_options(spec), where, maximize=maximize, seed=seed)
+
+
+def play(strategy, objective, trials, until=lambda candidate: False):
+    """The results, in order, of one worker."""
+    results = []
+    while len(results) < trials and (asked := strategy.ask(1)):
+        results.append(Result(len(strategy.history) + 1, asked[0], objective(asked[0])))
+        strategy.tell(results[-1])
+        if until(asked[0]):
+            break
+    return results
+
+
+def searched(candidate):
+    return "".join(block for block in candidate.architecture if block != REDUCTION)
+
+
+def distance_from(blocks, rate=0.008):
+    """Additive: a point for each wrong block, and a half for each step from the best learning rate."""
+
+    def objective(candidate):
+        wrong = sum(searched(candidate)[i : i + 1] != block for i, block in enumerate(blocks))
+        steps = abs(RATE.values.index(candidate.hparams["learning_rate"]) - RATE.values.index(rate))
+        return 1 + wrong + steps / 2
+
+    return objective

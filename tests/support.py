@@ -1,0 +1,84 @@
+"""Made-up data, and ways to run Phoenix, that several test files share."""
+
+import csv
+import io
+import json
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from phoenix.spec.document import Document
+from phoenix.spec.parser import parse_into
+from phoenix.spec.request import make_request
+
+FIXTURES = Path(__file__).parent / "fixtures"
+SMALL, LARGE = "FIXED_OUTPUT_FULLY_CONNECTED_64", "FIXED_OUTPUT_FULLY_CONNECTED_128"
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+    def ok(self):
+        assert self.code == 0, self.err + self.out
+        return self
+
+    def json(self):
+        return json.loads(self.ok().out)
+
+    def rows(self):
+        return list(csv.DictReader(io.StringIO(self.ok().out)))
+
+    def mistake(self):
+        assert (self.code, self.out) == (2, ""), self.err
+        assert "Traceback" not in self.err
+        return self.err
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "phoenix", *map(str, arguments)]
+
+
+def phoenix(*arguments, **options):
+    """Runs a command in a process of its own, as a user does."""
+    done = subprocess.run(command(*arguments), capture_output=True, text=True, timeout=300, **options)
+    return Result(done.returncode, done.stdout, done.stderr)
+
+
+def parse(text):
+    document = Document("spec.pbtxt")
+    parse_into(document, text, "spec.pbtxt")
+    return document
+
+
+def request(text, *assignments):
+    return make_request(parse(text), assignments)
+
+
+def orchard(rows, seed=0):
+    """A table whose `grade` and `price` follow from `size`, `sugar` and `soil`."""
+    rng = np.random.default_rng(seed)
+    size, sugar = rng.normal(70, 10, rows).round(1), rng.normal(12, 2, rows).round(2)
+    soil = rng.choice(["clay", "loam", "sand"], rows)
+    quality = (size - 70) / 10 + (sugar - 12) / 2 + 1.5 * (soil == "loam") + rng.normal(0, 0.3, rows)
+    return pd.DataFrame(
+        {
+            "id": np.arange(rows) + 1000 * seed,
+            "size": size,
+            "sugar": np.where(rng.random(rows) < 0.05, np.nan, sugar),
+            "soil": soil,
+            "grade": np.where(quality > 0.5, "table", "cider"),
+            "price": (5000 + 800 * quality).round(),
+        }
+    )
+
+
+def write_orchard(path, rows, seed=0, label="grade"):
+    orchard(rows, seed).drop(columns={"grade", "price"} - {label}).to_csv(path, index=False)
+    return path

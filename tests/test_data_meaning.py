@@ -1,0 +1,192 @@
+"""From a table's cells to columns, labels, weights and folds."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import orchard
+
+from phoenix.data.cells import parse_number
+from phoenix.data.columns import CategoricalColumn, NumericColumn
+from phoenix.data.dataset import load_dataset
+from phoenix.data.options import DataOptions
+from phoenix.data.preprocessing import Preprocessing
+from phoenix.data.splits import ALWAYS_TRAINED, assign_folds
+from phoenix.errors import UserError
+
+FRAME = orchard(100).drop(columns="price")
+
+
+@pytest.fixture
+def notes():
+    return []
+
+
+@pytest.fixture
+def load(in_tmp, notes):
+    def load(frame, label="grade", header=True, **options):
+        frame.to_csv("rows.csv", index=False, header=header)
+        return load_dataset(DataOptions("rows.csv", label, **options), notes.append)
+
+    return load
+
+
+@pytest.fixture
+def encode(in_tmp, notes):
+    def encode(dataset, frame, **options):
+        frame.to_csv("new.csv", index=False, **options)
+        return dataset.preprocessing.features(dataset.preprocessing.read("new.csv"), notes.append)
+
+    return encode
+
+
+def kinds(dataset):
+    return {column.name: type(column) for column in dataset.preprocessing.columns}
+
+
+@pytest.mark.parametrize(
+    ("text", "mark", "value"),
+    [
+        ("1,234.5", ".", 1234.5),
+        ("1.234,5", ",", 1234.5),
+        ("$ 12", ".", 12),
+        ("(3.5)", ".", -3.5),
+        ("\N{MINUS SIGN}1e-2", ".", -0.01),
+        ("1,5", ".", None),
+        ("1_000", ".", None),
+        ("2024-01-02", ".", None),
+    ],
+)
+def test_numbers(text, mark, value):
+    assert parse_number(text, mark) == value
+
+
+def test_useless_columns_are_left_out_with_a_note(load, notes):
+    frame = FRAME.assign(name=[f"tree {i}" for i in range(100)], farm="north", remark="")
+    assert kinds(load(frame)) == {"size": NumericColumn, "sugar": NumericColumn, "soil": CategoricalColumn}
+    assert [note.split('"')[1] for note in notes] == ["id", "name", "farm", "remark"]
+
+
+def test_distinct_measurements_are_not_ids(load):
+    assert "income" in kinds(load(FRAME.assign(income=np.random.default_rng(0).permutation(100) ** 2 + 500)))
+
+
+def test_inferred_types_can_be_overridden(load):
+    frame = FRAME.assign(zone=np.arange(100) % 4)
+    dataset = load(
+        frame, numeric_columns=("id",), categorical_columns=("zone",), ignore_columns=("sugar", "soil")
+    )
+    assert kinds(dataset) == {"id": NumericColumn, "size": NumericColumn, "zone": CategoricalColumn}
+
+
+def test_all_unknown_columns_are_reported_together(load):
+    with pytest.raises(UserError, match=r'(?s)Did you mean "grade".*Did you mean "soil"'):
+        load(FRAME, "grad", ignore_columns=("soyl",))
+
+
+def test_a_missing_number_is_flagged_and_not_taken_for_a_value(load):
+    features = load(FRAME[["sugar", "grade"]]).examples.features
+    np.testing.assert_array_equal(features[:, 1], FRAME["sugar"].isna())
+    assert not features[FRAME["sugar"].isna(), 0].any()
+
+
+def test_a_stray_word_among_numbers_is_missing_with_a_note(load, notes):
+    frame = FRAME.astype({"size": object})
+    frame.loc[7, "size"] = "oops"
+    assert kinds(load(frame))["size"] is NumericColumn
+    assert any('line 9, column "size": "oops" is not a number' in note for note in notes)
+
+
+@pytest.mark.parametrize(
+    ("values", "classes"),
+    [
+        (["no", "yes"], ("no", "yes")),
+        ([10, -1, 3], ("-1", "3", "10")),
+        (["007", "010"], ("007", "010")),
+        ([0.5, 1.5], ("0.5", "1.5")),
+        (["NA", "EU", "a,b"], ("EU", "NA", "a,b")),
+    ],
+)
+def test_classes_keep_the_users_spelling(load, values, classes):
+    labels = np.resize(np.array(values, object), 100)
+    dataset = load(FRAME.assign(grade=labels))
+    label = dataset.preprocessing.label
+    assert label.classes == classes
+    perfect = np.eye(len(classes))[dataset.examples.truth]
+    assert list(label.predictions(perfect)["prediction"]) == list(map(str, labels))
+
+
+def test_the_task_is_inferred_and_can_be_overridden(load):
+    few, many = FRAME.assign(grade=np.arange(100) % 5), FRAME.assign(grade=np.arange(100) * 1000 - 7)
+    assert load(few).preprocessing.label.task == "classification"
+    assert load(few, task="regression").preprocessing.label.task == "regression"
+    label = load(many).preprocessing.label
+    restored = label.predictions(label.targets(many["grade"].to_numpy())[:, None])["prediction"]
+    np.testing.assert_allclose(restored, many["grade"], atol=0.01)
+
+
+def test_rows_without_a_label_are_left_out_with_a_note(load, notes):
+    assert load(FRAME.assign(grade=FRAME["grade"].mask(FRAME.index < 3))).training_rows == 97
+    assert any("Rows left out: 3" in note for note in notes)
+
+
+def test_weights_are_no_feature_and_weightless_rows_go(load):
+    dataset = load(FRAME.assign(w=np.resize([0, 1, 3, 2], 100)), weight="w")
+    assert "w" not in kinds(dataset)
+    np.testing.assert_allclose(dataset.examples.weights, np.resize([0.5, 1.5, 1], 75))
+    with pytest.raises(UserError, match='line 3, column "w": "-1" is no weight'):
+        load(FRAME.assign(w=np.resize([1, -1], 100)), weight="w")
+
+
+def test_other_files_leave_the_preprocessing_as_it_is(load):
+    FRAME.assign(size=1e6, soil="peat").to_csv("other.csv", index=False)
+    dataset = load(FRAME, validation_path="other.csv", test_path="other.csv")
+    assert dataset.preprocessing == load(FRAME).preprocessing
+    assert dataset.split(1, seed=0).tolist() == [ALWAYS_TRAINED] * 100 + [0] * 100
+
+
+def test_preprocessing_survives_json(load):
+    fitted = load(FRAME).preprocessing
+    assert Preprocessing.from_json(json.loads(json.dumps(fitted.to_json()))) == fitted
+
+
+def test_new_files_are_matched_by_name(load, encode):
+    dataset = load(FRAME)
+    shuffled = FRAME[["soil", "sugar", "size"]].rename(columns={"size": " SIZE"}).assign(extra=1)
+    np.testing.assert_array_equal(encode(dataset, shuffled, sep=";"), dataset.examples.features)
+    np.testing.assert_array_equal(encode(dataset, FRAME[:1]), dataset.examples.features[:1])
+    with pytest.raises(UserError, match='no column "sugar"'):
+        encode(dataset, FRAME.drop(columns="sugar"))
+    with pytest.raises(UserError, match='line 2, column "size": "big" is not a number'):
+        encode(dataset, FRAME.assign(size="big"))
+
+
+def test_without_a_header_new_files_are_matched_by_position(load, encode):
+    frame = FRAME[["grade", "size", "soil"]]
+    dataset = load(frame, "0", header=False)
+    for new in (frame, frame.drop(columns="grade")):
+        np.testing.assert_array_equal(encode(dataset, new, header=False), dataset.examples.features)
+
+
+def test_an_unseen_category_sets_no_input_and_gets_a_note(load, encode, notes):
+    dataset = load(FRAME[["soil", "grade"]])
+    assert encode(dataset, pd.DataFrame({"soil": ["loam", "peat"]})).tolist() == [[0, 1, 0], [0, 0, 0]]
+    assert '"peat" was not in the training data' in notes[-1]
+
+
+def test_folds_are_seeded_and_stratified():
+    truth = np.repeat([0, 1, 2], [80, 19, 1])
+    folds = assign_folds(truth, 4, 0, stratify=True)
+    assert np.bincount(folds[truth == 0]).tolist() == [20] * 4
+    assert np.bincount(folds[truth == 1]).min() == 4
+    assert (folds == assign_folds(truth, 4, 0, stratify=True)).all()
+    assert (folds != assign_folds(truth, 4, 1, stratify=True)).any()
+    assert (assign_folds(truth, 1, 0, stratify=True) == 0).sum() == 20
+
+
+def test_the_baseline_predicts_the_classes_shares(load):
+    dataset = load(FRAME.assign(grade=np.resize(["a", "a", "a", "b"], 100)))
+    baseline = dataset.score_baseline(dataset.split(5, 0))
+    assert baseline["accuracy"] == 0.75
+    assert baseline["log_loss"] == pytest.approx(-0.75 * np.log(0.75) - 0.25 * np.log(0.25))

@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+
+from phoenix.metrics import METRICS, objective_metric, score_classes, score_quantities
+
+TRUTH = np.array([0, 0, 0, 1, 1])
+CHANCE_OF_1 = np.array([0.1, 0.2, 0.6, 0.4, 0.8])
+PROBABILITIES = np.column_stack([1 - CHANCE_OF_1, CHANCE_OF_1])
+
+
+def test_class_scores_worked_out_by_hand():
+    assert score_classes(TRUTH, PROBABILITIES, np.ones(5), positive=1) == pytest.approx(
+        {
+            "log_loss": -np.log(0.9 * 0.8 * 0.4 * 0.4 * 0.8) / 5,
+            "accuracy": 3 / 5,
+            "balanced_accuracy": (2 / 3 + 1 / 2) / 2,
+            "f1": 1 / 2,
+            "roc_auc": 5 / 6,
+            "pr_auc": (1 + 2 / 3) / 2,
+        }
+    )
+    assert score_classes(TRUTH, PROBABILITIES, np.ones(5), positive=0)["f1"] == pytest.approx(2 / 3)
+
+
+def test_quantity_scores_worked_out_by_hand():
+    scores = score_quantities(np.array([0.0, 2, 4]), np.array([1.0, 2, 2]), np.ones(3))
+    assert scores == pytest.approx({"rmse": (5 / 3) ** 0.5, "mae": 1, "r2": 1 - 5 / 8})
+
+
+def test_a_weight_of_two_counts_as_two_rows():
+    weights, rows = np.array([1, 1, 2, 1, 1]), [0, 1, 2, 2, 3, 4]
+    assert score_classes(TRUTH, PROBABILITIES, weights, 1) == pytest.approx(
+        score_classes(TRUTH[rows], PROBABILITIES[rows], np.ones(6), 1)
+    )
+    assert score_quantities(TRUTH, CHANCE_OF_1, weights) == pytest.approx(
+        score_quantities(TRUTH[rows], CHANCE_OF_1[rows], np.ones(6))
+    )
+
+
+@pytest.mark.parametrize("metric", METRICS.values(), ids=METRICS)
+def test_each_metric_prefers_the_better_predictions(metric):
+    truth, weights = np.arange(9) % 3, np.ones(9)
+
+    def loss(predicted):
+        if metric.task == "regression":
+            return metric.as_loss(score_quantities(truth, predicted, weights)[metric.name])
+        return metric.as_loss(
+            score_classes(truth, 0.1 + 0.7 * np.eye(3)[predicted], weights, None)[metric.name]
+        )
+
+    assert loss(truth) < loss(np.roll(truth, 1))
+
+
+def test_an_undefined_score_is_none():
+    assert score_classes(TRUTH[:2], PROBABILITIES[:2], np.ones(2), 1)["roc_auc"] is None
+
+
+def test_loss_means_the_tasks_own():
+    assert objective_metric("loss", "classification").name == "log_loss"
+    assert objective_metric("loss", "regression").name == "rmse"
+    assert objective_metric("auc_pr", "classification").name == "pr_auc"

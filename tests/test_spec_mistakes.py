@@ -1,0 +1,126 @@
+"""Mistakes are named, with their places, before anything trains."""
+
+import pytest
+from support import SMALL, request
+
+from phoenix.errors import UserError
+from phoenix.spec.support import UNSUPPORTED_FIELDS
+
+BLOCK = f'blocks_to_use: "{SMALL}"'
+
+
+def complaints(text, *assignments):
+    with pytest.raises(UserError) as refusal:
+        request(text, *assignments)
+    return str(refusal.value).splitlines()
+
+
+def tower(name, value):
+    hparams = f'hparams {{ hparam {{ key: "{name}" value {{ {value} }} }} }}'
+    return f'user_suggestions {{ architecture: "{SMALL}" {hparams} }}'
+
+
+def test_all_mistakes_come_at_once_with_lines_and_suggestions():
+    text = """minimum_dept: 2
+        search_type: HARMONICA
+        objective: "acuracy"
+        blocks_to_use: [
+          "FULLY_CONECTED"
+        ]
+        beam_size: 0
+        learning_spec { max_dropuot: 0.3 }"""
+    assert complaints(text) == [
+        'spec.pbtxt:1: Unknown field "minimum_dept". Did you mean "minimum_depth"?',
+        'spec.pbtxt:2: Unknown search_type HARMONICA. Did you mean "HARMONICA_SEARCH"?',
+        'spec.pbtxt:3: Unknown metric "acuracy". Did you mean "accuracy"?',
+        'spec.pbtxt:5: Unknown block "FULLY_CONECTED". Did you mean "FULLY_CONNECTED"?',
+        "spec.pbtxt:7: beam_size must be above 0, not 0.",
+        'spec.pbtxt:8: Unknown field "max_dropuot". Did you mean "max_dropout"?',
+    ]
+
+
+@pytest.mark.parametrize(
+    ("line", "complaint"),
+    [
+        ("learning_spec {", 'This "{" is never closed'),
+        ("beam_size 3", 'Expected ":" after beam_size'),
+        ('objective: "loss', "a quote that is not closed"),
+        ("objective: \u201closs\u201d", "a curly quote"),
+        ("objective: loss", "takes text in quotes"),
+        ('search_type: "LINEAR_MODEL"', "without quotes"),
+        ("beam_size: 2.5", "takes a whole number"),
+        ("beam_size: 1 beam_size: 2", "already set, on line 2"),
+        ("learning_spec: 3", "takes fields in braces"),
+        ("max_trials: 3", "Did you mean budget { max_trials: ... }?"),
+        ("linear_model {} harmonica {}", "cannot both be set"),
+        ("minimum_depth: 4 maximum_depth: 3", "minimum_depth (4) is above maximum_depth (3)"),
+        ("increase_complexity_probability: 1.5", "from 0 to 1"),
+        ("mutate_probability: nan", "from 0 to 1"),
+        ("increase_complexity_minimum_trials: [5, 3]", "falls to 3"),
+        ("linear_model { ridge_penalty: 0 }", "above 0"),
+        ("learning_spec { max_dropout: 1 }", "below 1"),
+        ('budget { time_limit: "soon" }', "a time such as 90s"),
+        ('training { optimizers: "adamw" }', 'Did you mean "adam"?'),
+        ('objective: "rmse" data { task: CLASSIFICATION }', "a metric for regression"),
+        ('data { path: "absent.csv" }', 'no file "absent.csv"'),
+        ('blocks_to_use: "LSTM_128"', "for images or sequences"),
+        ("problem_type: CNN", "CNN is not supported"),
+        ("user_suggestions {}", "needs an architecture"),
+        ("replay {}", "replay needs a tower"),
+        (tower("learning_rat", "float_value: 0.1"), 'Did you mean "learning_rate"?'),
+        (tower("learning_rate", "float_value: -1"), "must be above 0"),
+        (tower("optimizer", "int64_value: 1"), "takes its value as bytes_value"),
+        (tower("exponential_decay_rate", "float_value: 0.5"), "needs exponential_decay_steps"),
+        ("search_type: 6 replicate_cell: true maximum_depth: 4", "maximum_depth must be 5 or more"),
+    ],
+)
+def test_a_mistake_is_named_on_its_line(line, complaint):
+    (found,) = complaints(f"{BLOCK}\n{line}")
+    assert found.startswith("spec.pbtxt:2: ")
+    assert complaint in found
+
+
+def test_mistakes_above_a_syntax_error_are_reported_with_it():
+    assert [line.split(":")[1] for line in complaints("beam_size: 0\n}\n")] == ["1", "2"]
+
+
+def test_a_search_needs_blocks():
+    assert "blocks_to_use is empty" in complaints("problem_type: DNN")[0]
+
+
+_UNBUILT_VALUES = {
+    "auxiliary_head_loss_weight": ": 0.4",
+    "cnn_data_format": ': "NCHW"',
+    "distillation_spec": "{ distillation_type: MSE_LOGITS }",
+    "ensemble_spec": "{ ensemble_search_type: ADAPTIVE_ENSEMBLE_SEARCH }",
+    "lengths_feature_name": ': "n"',
+    "multi_task_spec": '{ label_name: "a" }',
+    "primary_task_name": ': "a"',
+    "temperature": ": 2",
+    "transfer_learning_spec": "{ transfer_learning_type: SNAPSHOT_TRANSFER_LEARNING }",
+}
+
+
+@pytest.mark.parametrize("name", UNSUPPORTED_FIELDS)
+def test_an_unbuilt_field_is_refused_by_name(name):
+    (found,) = complaints(f"{BLOCK}\n{name} {_UNBUILT_VALUES.get(name, ': true')}")
+    assert found.startswith(f"spec.pbtxt:2: {name} is not supported")
+
+
+@pytest.mark.parametrize(
+    ("line", "note"),
+    [
+        ("enable_fast_termination: false", "at its default"),
+        ("mutate_probability: 0.5", "no effect on the coordinate_descent strategy"),
+        ("learning_spec { max_dropout: 0.4 }", "no effect without apply_dropouts_between_blocks"),
+        (tower("new_block_type", 'bytes_value: "X"'), "new_block_type has no effect"),
+    ],
+)
+def test_a_harmless_field_gets_a_note(line, note):
+    (found,) = request(f"{BLOCK}\n{line}").notes
+    assert found.startswith("spec.pbtxt:2: ")
+    assert note in found
+
+
+def test_a_mistake_in_a_flag_names_the_flag():
+    assert complaints(BLOCK, "beam_size: 0") == ["--set: beam_size must be above 0, not 0."]
