@@ -1,0 +1,226 @@
+"""Stacks, chunks, the cache, and what a trial's outcome holds."""
+
+import dataclasses
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import keras
+import numpy as np
+import pytest
+from toy_training import STACKED, TOWER, assert_alike, job, toy_data
+
+from phoenix.blocks import register_block
+from phoenix.models.bags import build_bag, predict_logits
+from phoenix.training import cohort
+from phoenix.training.dropout import HashedDropout
+from phoenix.training.evaluate import evaluate_batch
+from phoenix.training.jobs import PHASES, Plan
+from phoenix.training.losses import validation_loss
+from phoenix.training.member import Member
+from phoenix.training.resident import ResidentData
+from phoenix.training.workspace import WorkspaceCache
+
+PLAN = Plan(steps=60, batch_size=16, validate_every=10)
+DATA = toy_data()
+SHARED = WorkspaceCache(max_bytes=1 << 40)
+
+
+def regularized(trial_id=1, **hparams):
+    return job(trial_id, **{"dropout_rate": 0.2, "weight_decay": 0.1, "gradient_max_norm": 1.0} | hparams)
+
+
+def train(*jobs, data=DATA, plan=PLAN, stack_bytes=STACKED, workspaces=SHARED, **options):
+    return evaluate_batch(jobs, data, plan, stack_bytes=stack_bytes, workspaces=workspaces, **options)
+
+
+def stop_at(step, trial_id=1):
+    return lambda reports: [trial_id] if reports[0].step >= step else []
+
+
+def test_a_bag_learns_and_its_logits_are_out_of_fold():
+    (outcome,) = train(regularized())
+    assert (outcome.state, outcome.steps) == ("completed", 60)
+    assert (outcome.logits.argmax(axis=1) == DATA.host.targets).mean() > 0.7
+    for fold, rows in enumerate(DATA.validation_rows):
+        member = build_bag(TOWER, 6, 3, {name: values[[fold]] for name, values in outcome.weights.items()})
+        np.testing.assert_allclose(
+            predict_logits(member, DATA.host.features[rows]), outcome.logits[rows], atol=1e-5
+        )
+
+
+def test_an_epoch_holds_each_training_row_once_and_no_validation_row():
+    member, rows = Member(job(), 1, DATA), DATA.training_rows[1]
+    first, second = member.draws(0, 2 * len(rows))[0].reshape(2, -1)
+    assert sorted(first) == sorted(second) == list(np.flatnonzero(DATA.host.fold_of_row != 1))
+    assert list(first) != list(second)
+
+
+def test_stacked_equals_one_by_one():
+    jobs = (
+        regularized(1),
+        regularized(2, learning_rate=0.003, dropout_rate=0, weight_decay=0, gradient_max_norm=0),
+    )
+    for stacked, alone in zip(train(*jobs), train(*jobs, stack_bytes=0), strict=True):
+        assert_alike(stacked, alone, tolerance=1e-4)
+
+
+def test_memory_bounds_the_stack():
+    cache = WorkspaceCache()
+    (whole,) = train(regularized(), workspaces=cache)
+    (member_bytes,) = cache._member_bytes.values()
+    (divided,) = train(regularized(), workspaces=cache, stack_bytes=2 * member_bytes)
+    assert sorted(layout.members for layout in cache._workspaces) == [1, 2, 3]
+    assert_alike(whole, divided, tolerance=1e-4)
+
+
+def test_a_diverging_member_stops_at_once_and_leaves_its_neighbour_alone():
+    calm, wild = train(regularized(1), regularized(2, learning_rate=1e9))
+    assert (wild.state, wild.weights) == ("failed", None)
+    assert wild.reason.startswith("diverged")
+    assert wild.steps <= PLAN.validate_every
+    assert_alike(calm, train(regularized(1), regularized(2))[0])
+
+
+def test_where_chunks_end_changes_nothing(monkeypatch):
+    (usual,) = train(regularized())
+    monkeypatch.setattr(cohort, "_CHUNK_SECONDS", 0)
+    steps = []
+    assert_alike(usual, train(regularized(), monitor=lambda reports: steps.append(reports[0].step) or ())[0])
+    assert steps == list(range(1, 60))
+
+
+def test_a_stopped_trial_is_scored_replays_and_goes_on_from_its_checkpoint(monkeypatch):
+    monkeypatch.setattr(cohort, "_CHUNK_SECONDS", 0)
+    (cut,) = train(regularized(), monitor=stop_at(25))
+    assert (cut.state, cut.steps) == ("interrupted", 25)
+    (replayed,) = train(regularized(), plan=dataclasses.replace(PLAN, stop_step=25))
+    assert_alike(dataclasses.replace(cut, state="completed"), replayed)
+    steps = []
+    (resumed,) = train(
+        regularized(checkpoint=cut.checkpoint), monitor=lambda r: steps.append(r[0].step) or ()
+    )
+    assert steps[0] == 26
+    assert_alike(resumed, train(regularized())[0])
+
+
+def test_stopping_one_trial_of_a_stack_spares_the_other():
+    first, second = train(regularized(1), regularized(2), monitor=stop_at(20))
+    assert (first.state, first.steps) == ("interrupted", 20)
+    assert_alike(second, train(regularized(1), regularized(2))[1])
+
+
+def test_the_best_epoch_is_kept_and_patience_ends_the_trial():
+    noise = ResidentData(
+        dataclasses.replace(DATA.host, targets=np.random.default_rng(1).permutation(DATA.host.targets))
+    )
+    losses = []
+
+    def record(reports):
+        losses.append(reports[0].loss)
+        return ()
+
+    plan = dataclasses.replace(PLAN, steps=2000, patience=3)
+    (outcome,) = train(regularized(), data=noise, plan=plan, monitor=record)
+    assert outcome.state == "completed"
+    assert 40 <= outcome.steps < 500
+    kept = [
+        validation_loss(outcome.logits[rows], noise.host.targets[rows], noise.host.weights[rows])
+        for rows in noise.validation_rows
+    ]
+    assert np.mean(kept) == pytest.approx(min(filter(None, losses)))
+    assert np.mean(kept) > 0.95 * np.log(3)  # nothing leaks: random labels stay at chance
+
+
+def test_other_numbers_compile_nothing_and_take_effect():
+    (first,) = train(regularized())
+    compilations = SHARED.compilations
+    for name, value in [
+        ("learning_rate", 0.02),
+        ("dropout_rate", 0.5),
+        ("weight_decay", 2),
+        ("gradient_max_norm", 1e-6),
+    ]:
+        (other,) = train(regularized(**{name: value}))
+        assert np.abs(other.logits - first.logits).max() > 0.01, name
+        assert other.seconds["compile"] == 0
+    assert SHARED.compilations == compilations
+    assert {w.program.train.experimental_get_tracing_count() for w in SHARED._workspaces.values()} == {1}
+
+
+def test_the_cache_is_bounded_and_phases_are_timed():
+    cache = WorkspaceCache()
+    (outcome,) = train(job(architecture=()), workspaces=cache)
+    assert tuple(outcome.seconds) == PHASES
+    assert all(seconds > 0 for seconds in outcome.seconds.values())
+    assert outcome.parameters == 6 * 3 + 3
+    cache.max_bytes = int(1.5 * cache.nbytes)
+    train(job(architecture=(), optimizer="sgd"), workspaces=cache)
+    assert (len(cache), cache.compilations) == (1, 2)
+    assert 0 < cache.nbytes <= cache.max_bytes
+
+
+@pytest.mark.parametrize("rate", [0, 0.1, 0.6])
+def test_dropout_drops_its_share_independently_and_keeps_the_mean(rate):
+    noise = np.random.default_rng(9).integers(-(2**31), 2**31, 4000, dtype=np.int32)
+    arguments = np.ones((4000, 50), "float32"), noise, np.full(4000, rate, "float32")
+    first, second = (np.asarray(HashedDropout(position)(*arguments, training=True)) for position in (0, 1))
+    np.testing.assert_allclose((first == 0).mean(axis=0), rate, atol=0.035)
+    assert first.mean() == pytest.approx(1, abs=0.02)
+    assert (np.asarray(HashedDropout(0)(*arguments)) == 1).all()
+    if rate:
+        assert np.abs(np.corrcoef(np.hstack([first, second]).T) - np.eye(100)).max() < 0.1
+
+
+def test_a_block_that_xla_cannot_compile_still_trains(own_registry):
+    import tensorflow as tf
+
+    def on_host(x):
+        return x * tf.ensure_shape(tf.numpy_function(lambda: np.float32(2), [], tf.float32), ())
+
+    register_block("ON_HOST")(lambda x: keras.layers.Lambda(on_host, output_shape=x.shape[1:])(x))
+    (outcome,) = train(job(architecture=("ON_HOST",), learning_rate=0.05))
+    assert outcome.state == "completed", outcome.reason
+    assert (outcome.logits.argmax(axis=1) == DATA.host.targets).mean() > 0.7
+
+
+def test_a_users_own_dropout_is_stacked_like_any_layer(own_registry):
+    register_block("NOISY")(lambda x: keras.layers.Dropout(0.3)(keras.layers.Dense(8)(x)))
+    trial = job(architecture=("NOISY",))
+    assert_alike(train(trial)[0], train(trial, stack_bytes=0)[0], tolerance=1e-4)
+
+
+def test_a_block_that_raises_fails_its_trial_only(own_registry):
+    register_block("BROKEN")(lambda x: 1 / 0)
+    broken, sound = train(job(1, ("BROKEN",)), regularized(2))
+    assert (broken.state, broken.reason) == ("failed", "ZeroDivisionError: division by zero")
+    assert sound.state == "completed"
+
+
+ON_JAX = """
+import keras
+from toy_training import *
+from phoenix.training.evaluate import evaluate_batch
+from phoenix.training.jobs import Plan
+
+assert keras.backend.backend() == "jax"
+data, plan, trial = toy_data(), Plan(60, 16, 10), job(dropout_rate=0.2, weight_decay=0.1, gradient_max_norm=1.0)
+(stacked,), (alone,) = (evaluate_batch([trial], data, plan, stack_bytes=size) for size in (STACKED, 0))
+assert stacked.state == "completed", stacked.reason
+assert_alike(stacked, alone, tolerance=1e-4)
+print((stacked.logits.argmax(axis=1) == data.host.targets).mean())
+"""
+
+
+def test_the_loop_runs_on_jax():
+    environment = os.environ | {"KERAS_BACKEND": "jax", "JAX_PLATFORMS": "cpu"}
+    done = subprocess.run(
+        [sys.executable, "-c", ON_JAX],
+        cwd=Path(__file__).parent,
+        env=environment,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    assert float(done.stdout) > 0.7
