@@ -3,9 +3,8 @@
 import dataclasses
 import enum
 import math
-import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -49,7 +48,7 @@ class Cut(enum.Enum):
 
 @dataclass
 class _Running:
-    since: float = field(default_factory=time.monotonic)
+    since: float  # this and the other times are by the run's clock
     progress: Progress | None = None
     first_report: float = math.inf
     cut: Cut | None = None
@@ -128,11 +127,11 @@ class Study:
             self._executor.submit(
                 [Job(trial.id, trial.candidate, trial.seed, self._recorder.checkpoint(trial))]
             )
-            self._running[trial.id] = _Running()
+            self._running[trial.id] = _Running(self._clock.elapsed())
         return None
 
     def _enforce_limits(self) -> None:
-        now, requests = time.monotonic(), self._observer.stop_requests()
+        now, requests = self._clock.elapsed(), self._observer.stop_requests()
         for trial_id, running in self._running.items():
             if requests:
                 self._cut(trial_id, Cut.REQUESTED)
@@ -144,7 +143,7 @@ class Study:
                 self._executor.kill(trial_id)
 
     def _is_overdue(self, running: _Running) -> bool:
-        return time.monotonic() - running.since > (self._settings.budget.trial_seconds or math.inf)
+        return self._clock.elapsed() - running.since > (self._settings.budget.trial_seconds or math.inf)
 
     def _cut(self, trial_id: int, cut: Cut) -> None:
         running = self._running[trial_id]
@@ -152,11 +151,11 @@ class Study:
             grace = _GRACE_SECONDS
             if cut is Cut.TIME_LIMIT:  # a long limit can afford more
                 grace = max(grace, (self._clock.limit or 0) / 20)
-            running.cut, running.kill_at = cut, time.monotonic() + grace + running.seconds_to_stop
+            running.cut, running.kill_at = cut, self._clock.elapsed() + grace + running.seconds_to_stop
             self._executor.stop(trial_id)
 
     def _on_progress(self, progress: Progress) -> None:
-        running, now = self._running[progress.trial_id], time.monotonic()
+        running, now = self._running[progress.trial_id], self._clock.elapsed()
         running.progress, running.first_report = progress, min(running.first_report, now)
         if running.cut or self._settings.is_replay or now > running.first_report + _FIRST_STEPS_SECONDS:
             return

@@ -205,7 +205,8 @@ from phoenix.training.evaluate import evaluate_batch
 from phoenix.training.jobs import Plan
 
 assert keras.backend.backend() == "jax"
-data, plan, trial = toy_data(), Plan(60, 16, 10), job(dropout_rate=0.2, weight_decay=0.1, gradient_max_norm=1.0)
+data, plan = toy_data(), Plan(60, 16, 10)
+trial = job(dropout_rate=0.2, weight_decay=0.1, gradient_max_norm=1.0)
 (stacked,), (alone,) = (evaluate_batch([trial], data, plan, stack_bytes=size) for size in (STACKED, 0))
 assert stacked.state == "completed", stacked.reason
 assert_alike(stacked, alone, tolerance=1e-4)

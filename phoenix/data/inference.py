@@ -47,7 +47,10 @@ def _infer(table: Table, name: str, notify: Notify) -> Column | str:
     if stray.sum() > _STRAY_SHARE * len(numbers):
         if len(numbers) > stray.sum():
             row = int(stray.argmax())
-            notify(f'{table.place(row, name)}: text like "{table.text_at(row, name)[:60]}" is no number.')
+            notify(
+                f'{table.place(row, name)}: "{table.text_at(row, name)[:60]}" is not a number, nor are '
+                f"{stray.sum() - 1:,} more cells, so the column is read as text."
+            )
         return _infer_text(table, name)
     if len(numbers) == len(values) and numbers.min() == numbers.max():
         return "it is constant"

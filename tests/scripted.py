@@ -1,0 +1,123 @@
+"""Runs the coordinator against pretend workers, on a clock that only they advance."""
+
+import time
+from dataclasses import dataclass, field
+
+import numpy as np
+from support import LARGE, SMALL, request, write_orchard
+
+from phoenix import preparation
+from phoenix.clock import Clock
+from phoenix.executors.messages import Lost
+from phoenix.observer import Observer
+from phoenix.runs.creation import claim
+from phoenix.runs.folder import Run, is_run
+from phoenix.runs.recorder import Recorder
+from phoenix.spec.settings import settings
+from phoenix.study import Study
+from phoenix.training.jobs import Outcome, Progress
+
+STEPS = 100
+SPACE = f'blocks_to_use: ["{SMALL}", "{LARGE}"] minimum_depth: 2 maximum_depth: 2'
+
+
+@dataclass
+class Script:
+    """How one attempt at a trial goes."""
+
+    seconds: float = 1
+    logit: float | None = None  # by default one that follows from the candidate
+    lost: tuple[str, bool] | None = None
+    hangs: bool = False
+
+
+@dataclass
+class Workers:
+    """An executor, and the clock."""
+
+    script: object = lambda job: Script()
+    count: int = 1
+    threads: int = 1
+    now: float = 0
+    jobs: list = field(default_factory=list)
+    most_at_once: int = 0
+    _running: dict = field(default_factory=dict)
+    _orders: dict = field(default_factory=dict)
+
+    @property
+    def has_idle_worker(self):
+        return len(self._running) < self.count
+
+    def submit(self, jobs):
+        (job,) = jobs
+        self.jobs.append(job)
+        self._running[job.trial_id] = job, self.script(job), self.now
+        self.most_at_once = max(self.most_at_once, len(self._running))
+
+    def stop(self, trial_id):
+        self._orders[trial_id] = "stop"
+
+    def kill(self, trial_id):
+        self._orders[trial_id] = "kill"
+
+    def poll(self, seconds):
+        self.now += 0.25
+        events = [event for running in list(self._running.values()) if (event := self._advance(*running))]
+        for event in events:
+            if not isinstance(event, Progress):
+                del self._running[event.trial_id]
+                self._orders.pop(event.trial_id, None)
+        return events
+
+    def _advance(self, job, script, since):
+        order = self._orders.get(job.trial_id)
+        if order == "kill" or script.lost:
+            return Lost(job.trial_id, *(script.lost or ("killed", True)))
+        if script.hangs:
+            return None
+        before = int(job.checkpoint["step"]) if job.checkpoint else 0
+        step = min(before + int(STEPS * (self.now - since) / script.seconds), STEPS)
+        if step < STEPS and not order:
+            return Progress(job.trial_id, step, 1.0, script.seconds / STEPS, 0)
+        usual = job.candidate.architecture.count(SMALL) + 10 * job.candidate.hparams["learning_rate"]
+        logits = np.tile([0, usual if script.logit is None else script.logit], (40, 1))
+        return Outcome(
+            job.trial_id,
+            "completed" if step == STEPS else "interrupted",
+            steps=step,
+            seconds={"build": 0.1, "compile": 0.1, "train": self.now - since},
+            weights={"w": np.array([job.trial_id])},
+            logits=logits,
+            checkpoint=None if step == STEPS else {"step": np.array(step)},
+        )
+
+
+def conduct(folder, monkeypatch, workers, *assignments, spec=SPACE, observer=None):
+    """Why the search ended, and the run as read back from its folder. Logits nearer 0 score better."""
+    data, out = write_orchard(folder / "rows.csv", 40), folder / "run"
+    asked = request(
+        spec, f'data {{ path: "{data}" label: "grade" }}', f"training.train_steps: {STEPS}", *assignments
+    )
+    lock = claim(out)
+    if is_run(out):
+        prepared = preparation.prepare_stored(asked, Run(out), lambda note: None)
+    else:
+        prepared = preparation.prepare_new(asked, lambda note: None)
+        preparation.store(prepared, asked, out)
+    run = Run(out)
+    run.spec = prepared.spec
+    chosen = settings(run.spec)
+    clock = Clock(workers.now, run.history.elapsed, chosen.budget.seconds)
+
+    def score(logits):
+        return {"log_loss": abs(float(logits[0, 1])), "accuracy": abs(float(logits[0, 1]))}
+
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "monotonic", lambda: workers.now)
+        recorder = Recorder(run, clock.elapsed)
+        try:
+            ending = Study(chosen, recorder, workers, score, clock, observer or Observer()).run()
+        finally:
+            recorder.close()
+            lock.release()
+    return ending, Run(out)
