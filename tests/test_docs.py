@@ -1,0 +1,43 @@
+"""The manual's examples work, and its links lead somewhere."""
+
+import re
+from pathlib import Path
+
+import keras
+import pytest
+from support import request, write_orchard
+
+from phoenix.blocks.registry import get_block
+from phoenix.spec.support import UNSUPPORTED_FIELDS
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def example(page, language):
+    return re.search(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[1]
+
+
+def test_the_example_spec_is_valid(in_tmp):
+    write_orchard("train.csv", 10)
+    assert request(example("spec.md", "pbtxt")).notes == ()
+
+
+def test_the_example_block_builds(own_registry):
+    exec(example("blocks.md", "python"), {})
+    assert get_block("GATED_64").build(keras.Input((5,))).shape == (None, 64)
+
+
+def test_the_refused_fields_are_listed():
+    listed = (ROOT / "docs/spec.md").read_text().partition("## Fields that are refused")[2]
+    assert [name for name in UNSUPPORTED_FIELDS if f"`{name}`" not in listed] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files_and_headings(page):
+    for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = (page.parent / file if file else page).read_text()
+        headings = [
+            re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in re.findall(r"#+ (.*)", target)
+        ]
+        assert not anchor or anchor in map(str.lower, headings), (file, anchor)
