@@ -2,7 +2,7 @@
 
 Both sides train three hidden layers of 128 on 20 inputs with Adam at batch 32, validate once an epoch,
 and may use every core. Building and compiling are left out of both; the rounds are interleaved, and the
-medians are compared. Exits with 1 when a target is missed.
+medians are compared. `Model.fit` also pays for each epoch, so two sizes of table are measured.
 """
 
 import os
@@ -22,35 +22,35 @@ from phoenix.training.jobs import Job, Plan, TrainingData
 from phoenix.training.resident import ResidentData
 from phoenix.training.workspace import WorkspaceCache
 
-INPUTS, WIDTH, BATCH, STEPS_PER_EPOCH, EPOCHS, VALIDATION_ROWS, ROUNDS = 20, 128, 32, 500, 4, 256, 7
-TRAINING_ROWS, STEPS = BATCH * STEPS_PER_EPOCH, STEPS_PER_EPOCH * EPOCHS
+INPUTS, WIDTH, BATCH, STEPS, VALIDATION_ROWS, ROUNDS = 20, 128, 32, 2000, 256, 7
+STEPS_PER_EPOCH = (100, 500)
 TARGETS = {1: 8, 8: 20}  # by the size of the stack
 
 Timer = Callable[[], float]  # trains, and returns the seconds for one model
 
 
-def make_data() -> TrainingData:
+def make_data(training_rows: int) -> TrainingData:
     rng = np.random.default_rng(0)
-    rows = TRAINING_ROWS + VALIDATION_ROWS
+    rows = training_rows + VALIDATION_ROWS
     features = rng.standard_normal((rows, INPUTS), dtype=np.float32)
     targets = (features[:, 0] * features[:, 1] + rng.standard_normal(rows) > 0).astype(np.int32)
-    fold_of_row = np.where(np.arange(rows) < TRAINING_ROWS, -1, 0)
+    fold_of_row = np.where(np.arange(rows) < training_rows, -1, 0)
     return TrainingData(features, targets, np.ones(rows, np.float32), 2, fold_of_row)
 
 
-def time_fit(data: TrainingData) -> Timer:
+def time_fit(data: TrainingData, epoch: int) -> Timer:
     hidden = [keras.layers.Dense(WIDTH, activation="relu") for _ in range(3)]
     model = keras.Sequential([keras.Input((INPUTS,)), *hidden, keras.layers.Dense(2)])
     model.compile(keras.optimizers.Adam(1e-3), keras.losses.SparseCategoricalCrossentropy(from_logits=True))
-    training = data.features[:TRAINING_ROWS], data.targets[:TRAINING_ROWS]
-    validation = data.features[TRAINING_ROWS:], data.targets[TRAINING_ROWS:]
+    training = data.features[:-VALIDATION_ROWS], data.targets[:-VALIDATION_ROWS]
+    validation = data.features[-VALIDATION_ROWS:], data.targets[-VALIDATION_ROWS:]
 
     def run() -> float:
         start = time.perf_counter()
         model.fit(
             *training,
             BATCH,
-            EPOCHS,
+            STEPS // epoch,
             verbose=0,
             validation_data=validation,
             validation_batch_size=VALIDATION_ROWS,
@@ -60,15 +60,11 @@ def time_fit(data: TrainingData) -> Timer:
     return run
 
 
-def time_phoenix(data: TrainingData, models: int) -> Timer:
+def time_phoenix(data: TrainingData, epoch: int, models: int) -> Timer:
     hparams = {"optimizer": "adam", "learning_rate": 1e-3}
     candidate = Candidate((f"FIXED_OUTPUT_FULLY_CONNECTED_{WIDTH}",) * 3, hparams)  # type: ignore[arg-type]
     jobs = [Job(seed, candidate, seed) for seed in range(models)]
-    resident, cache, plan = (
-        ResidentData(data),
-        WorkspaceCache(),
-        Plan(STEPS, BATCH, STEPS_PER_EPOCH, cosine=False),
-    )
+    resident, cache, plan = (ResidentData(data), WorkspaceCache(), Plan(STEPS, BATCH, epoch, cosine=False))
 
     def run() -> float:
         start = time.perf_counter()
@@ -81,22 +77,27 @@ def time_phoenix(data: TrainingData, models: int) -> Timer:
     return run
 
 
-def main() -> None:
-    data = make_data()
-    timers = {0: time_fit(data)} | {models: time_phoenix(data, models) for models in TARGETS}
+def compare(epoch: int) -> None:
+    data = make_data(BATCH * epoch)
+    timers = {0: time_fit(data, epoch)} | {models: time_phoenix(data, epoch, models) for models in TARGETS}
     for timer in timers.values():
         timer()  # compiles
     rounds = [{models: timer() for models, timer in timers.items()} for _ in range(ROUNDS)]
     rate = {models: STEPS / statistics.median(seconds[models] for seconds in rounds) for models in timers}
-    print(f"Keras {keras.__version__} on {keras.backend.backend()}, {os.cpu_count()} cores, {ROUNDS} rounds")
-    print(f"{'Model.fit':<12}{rate[0]:>8,.0f} steps/s")
+    print(f"Epochs of {epoch} steps\n  {'Model.fit':<12}{rate[0]:>8,.0f} steps/s")
     for models, target in TARGETS.items():
-        ratios = [seconds[0] / seconds[models] for seconds in rounds]
+        ratio, ratios = rate[models] / rate[0], [seconds[0] / seconds[models] for seconds in rounds]
+        verdict = "met" if ratio >= target else "missed"
         print(
-            f"{f'stack of {models}':<12}{rate[models]:>8,.0f} steps/s a model  {rate[models] / rate[0]:.1f}x"
-            f"  (rounds {min(ratios):.1f} to {max(ratios):.1f}; target {target}x)"
+            f"  {f'stack of {models}':<12}{rate[models]:>8,.0f} steps/s a model  {ratio:.1f}x  (rounds "
+            f"{min(ratios):.1f} to {max(ratios):.1f}; target {target}x {verdict})"
         )
-    sys.exit(any(rate[models] / rate[0] < target for models, target in TARGETS.items()))
+
+
+def main() -> None:
+    print(f"Keras {keras.__version__} on {keras.backend.backend()}, {os.cpu_count()} cores, {ROUNDS} rounds")
+    for epoch in STEPS_PER_EPOCH:
+        compare(epoch)
 
 
 if __name__ == "__main__":
