@@ -53,6 +53,8 @@ def kinds(dataset):
         ("$ 12", ".", 12),
         ("(3.5)", ".", -3.5),
         ("\N{MINUS SIGN}1e-2", ".", -0.01),
+        ("\uff17\uff0e\uff15", ".", 7.5),
+        ("10\N{SUPERSCRIPT TWO}", ".", None),
         ("1,5", ".", None),
         ("1_000", ".", None),
         ("2024-01-02", ".", None),
@@ -115,6 +117,14 @@ def test_classes_keep_the_users_spelling(load, values, classes):
     assert label.classes == classes
     perfect = np.eye(len(classes))[dataset.examples.truth]
     assert list(label.predictions(perfect)["prediction"]) == list(map(str, labels))
+
+
+def test_an_accent_typed_either_way_is_one_class_and_lookalikes_get_a_note(load, notes):
+    spellings = np.resize(["caf\u00e9", "cafe\u0301", "tea", "Tea."], 100)
+    dataset = load(FRAME.assign(grade=spellings, soil=spellings))
+    assert dataset.preprocessing.label.outputs == 3
+    assert 'The labels "Tea." and "tea" count as two classes' in notes[0]
+    assert notes[-1] == 'Column "soil": "tea" and "Tea." count as two categories.'
 
 
 def test_the_task_is_inferred_and_can_be_overridden(load):

@@ -1,6 +1,8 @@
 """What the text in one cell means."""
 
 import re
+import unicodedata
+from collections.abc import Iterable
 
 # These mean "missing" in any column.
 _NOTHING = frozenset({"", "?", "nan", "n/a", "#n/a", "null", "<na>", "\\n"})
@@ -13,6 +15,8 @@ _POINT_NUMBER = re.compile(
     r"[+-]?((([1-9]\d{0,2}(,\d{3})+|\d+)(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.IGNORECASE
 )
 _SWAP_MARKS = str.maketrans(".,", ",.")
+# Full-width forms and the true minus sign. NFKC would also turn 10² into 102.
+_TO_ASCII = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | {ord("\N{MINUS SIGN}"): ord("-")}
 _WHOLE_WITH_FRACTION = re.compile(r"(-?\d+)\.0+")
 
 
@@ -26,7 +30,7 @@ def is_missing_number(text: str) -> bool:
 
 def parse_number(text: str, decimal_mark: str) -> float | None:
     """Allows thousands separators, currency and percent signs, and an accountant's brackets."""
-    text = _SPACED_THOUSANDS.sub("", _ORNAMENTS.sub("", text)).replace("\N{MINUS SIGN}", "-")
+    text = _SPACED_THOUSANDS.sub("", _ORNAMENTS.sub("", text.translate(_TO_ASCII)))
     if text.startswith("(") and text.endswith(")"):
         text = f"-{text[1:-1]}"
     if decimal_mark == ",":
@@ -40,6 +44,7 @@ def looks_numeric(text: str) -> bool:
 
 def category_key(text: str) -> str:
     """Equal for one value as different programs write it: 1 and 1.0, or TRUE and true. Missing is ""."""
+    text = unicodedata.normalize("NFC", text)
     if is_missing(text):
         return ""
     if whole := _WHOLE_WITH_FRACTION.fullmatch(text):
@@ -47,6 +52,15 @@ def category_key(text: str) -> str:
     return text.casefold() if text.casefold() in ("true", "false") else text
 
 
+def lookalikes(texts: Iterable[str]) -> tuple[str, str] | None:
+    """Two that differ only in case, width, spacing or a closing stop, and may be one value mistyped."""
+    seen: dict[str, str] = {}
+    for text in texts:
+        if (first := seen.setdefault(name_key(text).rstrip("."), text)) != text:
+            return first, text
+    return None
+
+
 def name_key(name: str) -> str:
     """Equal for column names that differ only in case or spacing."""
-    return " ".join(name.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())

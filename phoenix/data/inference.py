@@ -6,6 +6,7 @@ from collections.abc import Collection
 import numpy as np
 
 from phoenix.arrays import Array
+from phoenix.data.cells import lookalikes
 from phoenix.data.columns import CategoricalColumn, Column, Notify, NumericColumn, count_categories
 from phoenix.data.table import Table
 
@@ -33,8 +34,10 @@ def fit_columns(
             fitted = _infer(table, name, notify)
         if isinstance(fitted, str):
             notify(f'Column "{name}" is left out: {fitted}.')
-        else:
-            columns.append(fitted)
+            continue
+        if isinstance(fitted, CategoricalColumn) and (pair := lookalikes(count_categories(table, name))):
+            notify(f'Column "{name}": "{pair[0]}" and "{pair[1]}" count as two categories.')
+        columns.append(fitted)
     return columns
 
 

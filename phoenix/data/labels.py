@@ -132,6 +132,10 @@ def fit_label(
     label = ClassLabel.fit(table, name, positive_class)
     for text in filter(cells.is_missing_number, label.classes):
         notify(f'The label "{text}" counts as a class. If it means "unknown", empty those cells.')
+    if pair := cells.lookalikes(label.classes):
+        notify(
+            f'The labels "{pair[0]}" and "{pair[1]}" count as two classes. If they are one, spell them alike.'
+        )
     return label
 
 
