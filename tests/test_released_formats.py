@@ -1,0 +1,35 @@
+"""A run folder of each released format opens whole, and goes on."""
+
+import json
+import shutil
+
+import pandas as pd
+import pytest
+from support import FIXTURES
+
+from phoenix.runs.folder import FORMAT_VERSION
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1), autouse=True)
+def stored(request, in_tmp):
+    """Each has a pruned trial, a failed one, a winner and an interrupted one, in that order."""
+    shutil.copytree(FIXTURES / f"format-{request.param}", in_tmp, dirs_exist_ok=True)
+    return json.loads((in_tmp / "trials.json").read_text())
+
+
+def test_it_lists_the_same_trials(cli, stored):
+    listed = cli("trials", "run", "--format", "json").json()
+    assert [{key: now[key] for key in then} for then, now in zip(stored, listed, strict=True)] == stored
+    assert "pruned" in cli("show", "run", "--trial", 1).ok().out
+
+
+def test_it_predicts_the_same(cli):
+    cli("predict", "run", "--data", "rows.csv", "--out", "now.csv").ok()
+    pd.testing.assert_frame_equal(pd.read_csv("now.csv"), pd.read_csv("predictions.csv"), atol=1e-5)
+
+
+def test_its_search_resumes(cli, stored):
+    cli("search", "--spec", "spec.pbtxt", "--out", "run", "--max_trials", 5).ok()
+    trials = {trial["id"]: trial for trial in cli("trials", "run", "--format", "json").json()}
+    assert [trials[i]["state"] for i in range(1, 6)] == ["completed", "failed", *["completed"] * 3]
+    assert all(trials[then["id"]]["objective"] == then["objective"] for then in stored if then["id"] < 4)
