@@ -8,13 +8,22 @@ from phoenix.errors import UserError, did_you_mean
 def read_bytes(path: str) -> bytes:
     try:
         return Path(path).read_bytes()
+    except IsADirectoryError:
+        raise UserError(f"{path} is a folder. Give one file.") from None
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.{similar_file(path)}") from None
 
 
 def similar_file(path: str) -> str:
     file = Path(path)
-    return "" if file.exists() else did_you_mean(file.name, (other.name for other in file.parent.glob("*")))
+    return (
+        ""
+        if file.exists()
+        else did_you_mean(
+            file.name,
+            (other.name for other in file.parent.glob("*") if other.suffix == file.suffix or other.is_file()),
+        )
+    )
 
 
 def decode(content: bytes, source: str) -> str:

@@ -185,6 +185,38 @@ def test_an_unseen_category_sets_no_input_and_gets_a_note(load, encode, notes):
     assert '"peat" was not in the training data' in notes[-1]
 
 
+def test_an_unseen_category_gets_a_note_also_where_rare_ones_are_pooled(load, encode, notes):
+    dataset = load(pd.DataFrame({"soil": ["clay", "loam"] * 300 + ["silt"], "grade": [0, 1, 1] * 200 + [0]}))
+    assert notes == []
+    assert encode(dataset, pd.DataFrame({"soil": ["peat"]})).tolist() == [[0, 0, 1]]
+    assert '"peat" was rare in or absent from the training data' in notes[-1]
+
+
+def test_a_file_of_one_column_keeps_its_missing_values(load, encode):
+    dataset = load(FRAME[["sugar", "grade"]])
+    np.testing.assert_array_equal(encode(dataset, FRAME[["sugar"]]), dataset.examples.features)
+
+
+def test_a_stray_word_does_not_turn_a_first_row_into_a_header(load, encode):
+    frame = FRAME[["size", "sugar", "grade"]].astype({"size": object})
+    dataset = load(frame, "2", header=False)
+    assert len(encode(dataset, frame)) == 100
+    frame.loc[0, "size"] = "unknown"
+    with pytest.raises(UserError, match='line 1, column "0": "unknown" is not a number'):
+        encode(dataset, frame, header=False)
+
+
+def test_parquet_keeps_its_categories_and_its_dates_match_text(in_tmp, encode, notes):
+    codes = pd.Categorical((np.arange(100) % 30 + 100).astype(str))
+    frame = pd.DataFrame(
+        {"zip": codes, "day": np.resize(pd.date_range("2026-01-01", periods=3), 100), "y": codes}
+    )
+    frame.to_parquet("rows.parquet")
+    dataset = load_dataset(DataOptions("rows.parquet", "y"), notes.append)
+    assert (dataset.preprocessing.label.outputs, set(kinds(dataset).values())) == (30, {CategoricalColumn})
+    np.testing.assert_array_equal(encode(dataset, frame), dataset.examples.features)
+
+
 def test_folds_are_seeded_and_stratified():
     truth = np.repeat([0, 1, 2], [80, 19, 1])
     folds = assign_folds(truth, 4, 0, stratify=True)

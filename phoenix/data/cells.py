@@ -17,6 +17,8 @@ _POINT_NUMBER = re.compile(
 _SWAP_MARKS = str.maketrans(".,", ",.")
 # Full-width forms and the true minus sign. NFKC would also turn 10² into 102.
 _TO_ASCII = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | {ord("\N{MINUS SIGN}"): ord("-")}
+# Parquet's timestamps come with zeros that text files leave out.
+_IDLE_TIME = re.compile(r"(\d{4}-\d\d-\d\d)[ T]00:00:00(?:\.0+)?|(\d{4}-\d\d-\d\d[ T][\d:]{8})\.0+")
 _WHOLE_WITH_FRACTION = re.compile(r"(-?\d+)\.0+")
 
 
@@ -49,6 +51,8 @@ def category_key(text: str) -> str:
         return ""
     if whole := _WHOLE_WITH_FRACTION.fullmatch(text):
         return whole[1]
+    if timed := _IDLE_TIME.fullmatch(text):
+        return timed[1] or timed[2]
     return text.casefold() if text.casefold() in ("true", "false") else text
 
 

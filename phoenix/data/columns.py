@@ -73,12 +73,13 @@ class CategoricalColumn:
         distinct, codes = table.texts(self.name)
         slot_of = {category: slot for slot, category in enumerate(self.categories)}
         slots = np.array([slot_of.get(category_key(text), len(slot_of)) for text in distinct], int)[codes]
-        unseen = slots >= self.width
+        unseen = slots == len(self.categories)
         if unseen.any():
             row = int(unseen.argmax())
+            fate = "was rare in or absent from" if self.pools_rare else "was not in"
             notify(
-                f'{table.place(row, self.name)}: "{distinct[codes[row]][:60]}" was not in the training data. '
-                f"Rows predicted without this column: {unseen.sum():,}."
+                f'{table.place(row, self.name)}: "{distinct[codes[row]][:60]}" {fate} the training data. '
+                f"Rows predicted without this column's value: {unseen.sum():,}."
             )
         return slots[:, None] == np.arange(self.width)
 

@@ -35,6 +35,14 @@ class Dataset:
         stratify = isinstance(self.preprocessing.label, ClassLabel)
         return assign_folds(self.examples.truth, folds, seed, stratify=stratify)
 
+    def rarest_class(self) -> tuple[str, int] | None:
+        """Its name and its number of rows. None for a regression."""
+        label = self.preprocessing.label
+        if not isinstance(label, ClassLabel):
+            return None
+        counts = np.bincount(self.examples.truth, minlength=label.outputs)
+        return label.classes[counts.argmin()], int(counts.min())
+
     def score(self, logits: Array, fold_of_row: Array) -> Scores:
         """`logits` are for the validated rows, in order."""
         rows = fold_of_row != ALWAYS_TRAINED
@@ -56,7 +64,7 @@ def load_dataset(options: DataOptions, notify: Notify, preprocessing: Preprocess
     else:
         table = read_table(options.path, options.dialect, [options.label])
         preprocessing = Preprocessing.fit(table, options, notify)
-    examples = preprocessing.examples(table, notify)
+    examples = preprocessing.examples(table, notify, is_training_file=True)
     training_rows, fingerprints, test = len(examples.truth), {"training": table.fingerprint}, None
     if training_rows < _FEWEST_ROWS:
         raise UserError(

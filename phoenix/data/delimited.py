@@ -37,6 +37,9 @@ def read_delimited(
     sample = [(line, [cell.strip() for cell in row]) for line, row in itertools.islice(records, _SAMPLE_ROWS)]
     if not any(any(row) for _, row in sample):
         raise UserError(f"{source} is empty.")
+    if any(len(row) > 1 for _, row in sample):  # with one column, a lone empty cell is a missing value
+        sample = [(line, row) for line, row in sample if row != [""]]
+        records = ((line, row) for line, row in records if len(row) > 1 or row[0].strip())
     has_header = dialect.has_header
     if has_header is not False:
         below = sample[sniffing.count_title_rows([row for _, row in sample]) :]
@@ -53,7 +56,7 @@ def read_delimited(
     columns, lines = _collect(itertools.chain(sample, records), len(first), source, first_line)
     titles = first if has_header else list(map(str, range(len(first))))
     named = [
-        (title or str(index), column)
+        (title or f"Unnamed: {index}", column)
         for index, (title, column) in enumerate(zip(titles, columns, strict=True))
         if title or pc.any(pc.not_equal(column, "")).as_py()
     ]
@@ -72,7 +75,7 @@ def _records(lines: Iterator[str], delimiter: str, source: str) -> Iterator[tupl
     line = 1
     try:
         for row in reader:
-            if len(row) > 1 or (row and row[0].strip()):
+            if row:
                 yield line, row
             line = reader.line_num + 1
     except csv.Error as error:

@@ -1,6 +1,7 @@
 """Decides what each column is: a number, a category, or of no use."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 
 import numpy as np
@@ -13,6 +14,7 @@ from phoenix.data.table import Table
 # With fewer rows, all values may differ by chance.
 _FEWEST_ROWS_FOR_IDS = 20
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|index|key)$|^id[\W_])|[a-z](Id|ID)$")
+_DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}\b")
 # A column with at most this share of other text is still a column of numbers.
 _STRAY_SHARE = 0.05
 
@@ -35,14 +37,26 @@ def fit_columns(
         if isinstance(fitted, str):
             notify(f'Column "{name}" is left out: {fitted}.')
             continue
-        if isinstance(fitted, CategoricalColumn) and (pair := lookalikes(count_categories(table, name))):
-            notify(f'Column "{name}": "{pair[0]}" and "{pair[1]}" count as two categories.')
+        if isinstance(fitted, CategoricalColumn):
+            _note_categories(fitted, count_categories(table, name), notify)
         columns.append(fitted)
     return columns
 
 
+def _note_categories(column: CategoricalColumn, counts: Counter[str], notify: Notify) -> None:
+    if pair := lookalikes(counts):
+        notify(f'Column "{column.name}": "{pair[0]}" and "{pair[1]}" count as two categories.')
+    pooled = 1 - sum(counts[category] for category in column.categories) / counts.total()
+    if pooled > 0.5:
+        notify(
+            f'Column "{column.name}" has {len(counts):,} values; {pooled:.0%} of its rows count as "rare".'
+        )
+
+
 def _infer(table: Table, name: str, notify: Notify) -> Column | str:
     """The fitted column, or the reason to leave it out."""
+    if table.is_declared_categorical(name):
+        return _infer_text(table, name)
     values, stray = table.numbers(name)
     numbers = values[~np.isnan(values)]
     if not len(numbers) and not stray.any():
@@ -76,6 +90,8 @@ def _infer_text(table: Table, name: str) -> Column | str:
         return "it is constant"
     given = counts.total() - counts[""]
     if given >= _FEWEST_ROWS_FOR_IDS and len(counts) > 0.9 * given:
+        if all(_DATE.match(text) for text in counts if text):
+            return "it holds dates, which are read only as categories; give the year, month or day as numbers"
         return "nearly every row differs, as in an id or free text (data.categorical_columns would keep it)"
     column = CategoricalColumn.fit(name, counts)
     return column if column.categories else "every value is rare, as in an id or free text"

@@ -87,7 +87,9 @@ class QuantityLabel:
         return cls(name, float(values.mean()), float(values.std()))
 
     def truth(self, table: Table) -> Array:
-        values = table.strict_numbers(self.name, "A regression needs one: mend the cell, or empty it.")
+        values = table.strict_numbers(
+            self.name, "A regression needs one: mend or empty the cell, or check --task and --objective."
+        )
         table.refuse(
             np.abs(values) > 1e150, self.name, "is too large for a label. Mend the cell, or empty it."
         )
@@ -132,6 +134,14 @@ def fit_label(
     label = ClassLabel.fit(table, name, positive_class)
     for text in filter(cells.is_missing_number, label.classes):
         notify(f'The label "{text}" counts as a class. If it means "unknown", empty those cells.')
+    if (
+        not table.has_header
+        and table.lines[0] == 1
+        and np.sum((truth := label.truth(table)) == truth[0]) == 1
+    ):
+        notify(
+            f"{table.place(0, name)}: no other row has this class. If it is a header, set data.has_header."
+        )
     if pair := cells.lookalikes(label.classes):
         notify(
             f'The labels "{pair[0]}" and "{pair[1]}" count as two classes. If they are one, spell them alike.'
@@ -142,7 +152,7 @@ def fit_label(
 def _infer_task(table: Table, name: str) -> Task:
     values, stray = table.numbers(name)
     distinct = np.unique(values[~stray])
-    if len(distinct) <= 2 or stray.mean() > 0.5:
+    if len(distinct) <= 2 or stray.mean() > 0.5 or table.is_declared_categorical(name):
         return "classification"
     few = len(distinct) <= min(_MOST_INFERRED_CLASSES, len(table) / 2)
     return "classification" if few and (distinct == distinct.round()).all() else "regression"

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from phoenix.arrays import Array
+from phoenix.data.cells import looks_numeric
 from phoenix.data.columns import CategoricalColumn, Column, Notify, NumericColumn
 from phoenix.data.inference import fit_columns
 from phoenix.data.labels import UNKNOWN_CLASS, ClassLabel, Label, QuantityLabel, fit_label, has_label
@@ -68,7 +69,11 @@ class Preprocessing:
         if is_training_file:
             dialect = Dialect(self.has_header, self.delimiter, self.decimal_mark)
         table = read_table(path, dialect, names, self.decimal_mark)
-        if table.has_header and (self.has_header or self.label.name in table.columns):
+        is_named = self.has_header or self.label.name in table.columns
+        if table.has_header and not is_named and any(map(looks_numeric, table.columns)):
+            # A row of data with a stray word, which must not vanish as a header.
+            table = read_table(path, Dialect(False, self.delimiter), names, self.decimal_mark)
+        if table.has_header and is_named:
             found = {name: table.find(name) for name in self.file_columns}
             absent = [column.name for column in self.columns if found[column.name] is None]
             if absent:
@@ -85,7 +90,9 @@ class Preprocessing:
             start += column.width
         return features
 
-    def examples(self, table: Table, notify: Notify, *, allow_new_classes: bool = False) -> Examples:
+    def examples(
+        self, table: Table, notify: Notify, *, allow_new_classes: bool = False, is_training_file: bool = False
+    ) -> Examples:
         """The rows that have a label. The weight column is optional."""
         name = self.label.name
         if name not in table.columns:
@@ -104,7 +111,8 @@ class Preprocessing:
                 f"Rows counted as errors for that reason: {new.sum():,}."
             )
         weights = table.numbers(weight)[0] if weight else np.ones(len(table))
-        return Examples(self.features(table, notify), truth, weights / weights.mean())
+        features = self.features(table, (lambda _: None) if is_training_file else notify)
+        return Examples(features, truth, weights / weights.mean())
 
     def to_json(self) -> dict[str, Any]:
         kinds = {cls: kind for kind, cls in _KINDS.items()}

@@ -57,6 +57,8 @@ def infer_decimal_mark(rows: Sequence[Row], lines: Sequence[int], source: str, f
     for column in itertools.zip_longest(*rows, fillvalue=""):
         if not _mostly_numbers(column):
             continue
+        # 3.255 beside 950 may be thousands; a program that writes three decimals writes them everywhere.
+        has_whole_numbers = any(text.isdecimal() for text in column)
         for line, text in zip(lines, column, strict=True):
             if not re.search("[.,]", text):
                 continue
@@ -64,13 +66,13 @@ def infer_decimal_mark(rows: Sequence[Row], lines: Sequence[int], source: str, f
             if with_point is not None and with_comma is None:
                 return "."
             comma_only |= with_point is None and with_comma is not None
-            if "," in text and with_point is not None:
+            if ("," in text or has_whole_numbers) and with_point is not None:
                 doubtful = doubtful or (line, text)
     if comma_only:
         return ","
     if doubtful and not fallback:
         raise UserError(
-            f'{source}, line {doubtful[0]}: in "{doubtful[1]}" the comma may mark thousands or decimals. '
+            f'{source}, line {doubtful[0]}: in "{doubtful[1]}" the mark may be for thousands or decimals. '
             """Say which with --set 'data.decimal_mark: "."' or ","."""
         )
     return fallback or "."

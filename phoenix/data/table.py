@@ -42,6 +42,9 @@ class Table:
             f"0 to {len(self.columns) - 1}; if the first row names them, set data.has_header to true."
         )
 
+    def is_declared_categorical(self, name: str) -> bool:
+        return pa.types.is_dictionary(self.columns[name].type)
+
     def select(self, keep: Array) -> "Table":
         if keep.all():
             return self
