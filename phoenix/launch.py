@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from phoenix.clock import Clock
+from phoenix.clock import Clock, within
 from phoenix.errors import ResumableError, UserError
 from phoenix.executors.executor import Executor
 from phoenix.executors.local import LocalExecutor
@@ -16,7 +16,7 @@ from phoenix.executors.resources import Slot, allocate
 from phoenix.observer import Observer
 from phoenix.runs.creation import check_usable, claim
 from phoenix.runs.folder import Run, is_run
-from phoenix.runs.recorder import Recorder
+from phoenix.runs.recorder import Recorder, close_orphans
 from phoenix.spec.problem import require_data
 from phoenix.spec.request import Request
 from phoenix.spec.settings import budget, settings
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from phoenix.study import Ending
 
 # How far the test score may run past a time limit, and how long it may take without one.
-_TEST_OVERTIME_SECONDS, _TEST_SECONDS = 3.5, 600.0
+_TEST_OVERTIME_SECONDS, _TEST_SECONDS = 3.0, 600.0
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ def search(
     with contextlib.ExitStack() as cleanup:
         if resumes := is_run(out):
             cleanup.callback(claim(out).release)
+            close_orphans(Run(out))
         slots = allocate(spec.resources.workers, spec.resources.threads_per_worker, budget(spec).max_trials)
         executor = LocalExecutor(slots, modules, observer.note)
         cleanup.callback(executor.close)
@@ -56,7 +57,8 @@ def search(
         if resumes:
             prepared = preparation.prepare_stored(request, Run(out), observer.note)
         else:
-            prepared = preparation.prepare_new(request, observer.note)
+            with within(Clock(started, limit=budget(spec).seconds), "reading the data"):
+                prepared = preparation.prepare_new(request, observer.note)
         try:
             if not resumes:  # only now, so that a mistake in the data leaves no folder behind
                 cleanup.callback(claim(out).release)
@@ -76,8 +78,15 @@ def search(
             cleanup.callback(recorder.close)
             executor.configure(Setup(prepared.training_data(), chosen.plan))
             dataset, fold_of_row, had_time = prepared.dataset, prepared.fold_of_row, clock.left() > 0
+            test_share = len(dataset.test.truth) * run.spec.training.folds if dataset.test else 0
             study = Study(
-                chosen, recorder, executor, lambda z: dataset.score(z, fold_of_row), clock, observer
+                chosen,
+                recorder,
+                executor,
+                lambda logits: dataset.score(logits, fold_of_row),
+                clock,
+                observer,
+                test_share / int((fold_of_row >= 0).sum()),
             )
             ending = study.run()
             if ending is not Ending.REQUESTED:

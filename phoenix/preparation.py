@@ -48,8 +48,22 @@ def prepare_new(request: Request, notify: Notify) -> Prepared:
     spec = request.spec
     dataset = load_dataset(data_options(spec), notify)
     folds = automatic.choose_folds(spec, dataset.training_rows)
+    if (rarest := dataset.rarest_class()) and rarest[1] < folds:
+        # Where only some folds hold a class, their early stopping gives its rows away.
+        if dataset.preprocessing.label.outputs == 2 and not spec.training.folds:
+            folds = max(rarest[1], 2)
+        notify(
+            f'Only {rarest[1]} of the rows are of class "{rarest[0]}". Validation scores that weigh '
+            "classes equally, such as roc_auc, cannot be trusted."
+        )
     fold_of_row = dataset.split(folds, spec.seed)
     resolved = automatic.resolve(spec, dataset.preprocessing.label.task, folds, int((fold_of_row != 0).sum()))
+    for path, step in (
+        ("lr_warmup_steps", spec.learning_spec.lr_warmup_steps),
+        ("stop_step", spec.replay.stop_step),
+    ):
+        if step > resolved.training.train_steps:
+            notify(f"{path} is {step:,}, but a trial ends at step {resolved.training.train_steps:,}.")
     if dataset.score_baseline(fold_of_row)[name := objective(resolved).name] is None:
         raise UserError(
             f"The validation rows are too few, or too alike, for {name}. Choose another objective."

@@ -24,6 +24,7 @@ from phoenix.training.jobs import Job, Outcome, Progress
 _POLL_SECONDS = 0.1
 _CLOSING_SECONDS = 0.75  # to save the last trials and print the summary
 _GRACE_SECONDS = 3.0  # for a worker to obey an order to stop, beyond its closing validation
+_PATIENT_GRACE_SECONDS = 20.0  # where no deadline presses; schedulers commonly wait 30 s
 _MOST_IDLE_SECONDS = 2.0  # left unused at the end, when no new trial could get as far as its first step
 _FIRST_STEPS_SECONDS = 2.0
 _HEARTBEAT_SECONDS = 5.0  # the most of the time limit that a kill can give back
@@ -68,7 +69,10 @@ class Study:
         score: Callable[[Array], Scores],
         clock: Clock,
         observer: Observer,
+        test_share: float = 0,
     ) -> None:
+        """Scoring the test rows afterwards is `test_share` times the work of a trial's validation."""
+        self._test_share, self._closing_seconds = test_share, _CLOSING_SECONDS
         self._settings, self._recorder, self._executor = settings, recorder, executor
         self._score, self._clock, self._observer = score, clock, observer
         self._history = recorder.history
@@ -112,7 +116,9 @@ class Study:
         return (self._settings.budget.max_trials or math.inf) - len(self._history.finish_order)
 
     def _has_time_for_a_trial(self) -> bool:
-        return self._clock.left() > _CLOSING_SECONDS + min(self._pacing.seconds_to_start, _MOST_IDLE_SECONDS)
+        return self._clock.left() > self._closing_seconds + min(
+            self._pacing.seconds_to_start, _MOST_IDLE_SECONDS
+        )
 
     def _dispatch(self) -> Ending | None:
         while (
@@ -137,7 +143,7 @@ class Study:
                 self._cut(trial_id, Cut.REQUESTED)
             elif self._is_overdue(running):
                 self._cut(trial_id, Cut.OVERDUE)
-            elif self._clock.left() < _CLOSING_SECONDS + running.seconds_to_stop:
+            elif self._clock.left() < self._closing_seconds + running.seconds_to_stop:
                 self._cut(trial_id, Cut.TIME_LIMIT)
             if now > running.kill_at or requests > 1:
                 self._executor.kill(trial_id)
@@ -148,7 +154,7 @@ class Study:
     def _cut(self, trial_id: int, cut: Cut) -> None:
         running = self._running[trial_id]
         if running.cut is None:
-            grace = _GRACE_SECONDS
+            grace = _PATIENT_GRACE_SECONDS if cut in (Cut.REQUESTED, Cut.GAVE_WAY) else _GRACE_SECONDS
             if cut is Cut.TIME_LIMIT:  # a long limit can afford more
                 grace = max(grace, (self._clock.limit or 0) / 20)
             running.cut, running.kill_at = cut, self._clock.elapsed() + grace + running.seconds_to_stop
@@ -157,6 +163,8 @@ class Study:
     def _on_progress(self, progress: Progress) -> None:
         running, now = self._running[progress.trial_id], self._clock.elapsed()
         running.progress, running.first_report = progress, min(running.first_report, now)
+        testing = min(self._test_share * progress.seconds_to_validate, (self._clock.limit or 0) / 3)
+        self._closing_seconds = max(self._closing_seconds, testing)
         if running.cut or self._settings.is_replay or now > running.first_report + _FIRST_STEPS_SECONDS:
             return
         if self._pacing.gives_way(progress, self._clock.left()):
@@ -184,7 +192,8 @@ class Study:
         if failure:
             outcome, metrics = outcome.failed(failure), {}
         elif outcome.state == "interrupted" and running.cut:
-            outcome = dataclasses.replace(outcome, reason=running.cut.value)
+            unsaved = "" if outcome.weights else "; its worker was ended before it could save"
+            outcome = dataclasses.replace(outcome, reason=running.cut.value + unsaved)
         trial = self._recorder.finish(outcome, metrics)
         if trial.state in FINISHED:
             self._agenda.tell(trial)

@@ -12,7 +12,7 @@ from phoenix.executors.messages import Lost
 from phoenix.observer import Observer
 from phoenix.runs.creation import claim
 from phoenix.runs.folder import Run, is_run
-from phoenix.runs.recorder import Recorder
+from phoenix.runs.recorder import Recorder, close_orphans
 from phoenix.spec.settings import settings
 from phoenix.study import Study
 from phoenix.training.jobs import Outcome, Progress
@@ -100,6 +100,7 @@ def conduct(folder, monkeypatch, workers, *assignments, spec=SPACE, observer=Non
     )
     lock = claim(out)
     if is_run(out):
+        close_orphans(Run(out))
         prepared = preparation.prepare_stored(asked, Run(out), lambda note: None)
     else:
         prepared = preparation.prepare_new(asked, lambda note: None)

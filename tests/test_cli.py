@@ -3,12 +3,14 @@
 import io
 import subprocess
 import sys
+import time
 
 import pytest
 from rich.console import Console
 from scripted import Workers, conduct
-from support import FIXTURES, SMALL, phoenix, write_orchard
+from support import FIXTURES, SMALL, orchard, phoenix, write_orchard
 
+from phoenix import preparation
 from phoenix.blocks.registry import all_blocks
 from phoenix.cli.main import COMMANDS
 from phoenix.cli.progress import LogObserver, TerminalObserver
@@ -54,6 +56,26 @@ def test_check_prints_what_was_inferred(cli, in_tmp):
     assert 'Column "id" is left out' in result.err
     assert "table.pbtxt" in result.err
     assert [file.name for file in in_tmp.iterdir()] == ["rows.csv"]
+
+
+def test_every_fold_holds_the_rarer_of_two_classes(cli):
+    orchard(100).assign(grade=["rare"] * 3 + ["usual"] * 97).to_csv("rows.csv", index=False)
+    result = cli("check", *DATA).ok()
+    assert "on 3 folds" in result.out
+    assert 'Only 3 of the rows are of class "rare"' in result.err
+
+
+def test_the_time_limit_covers_reading_the_data(cli, monkeypatch):
+    monkeypatch.setattr(preparation, "load_dataset", lambda *_: time.sleep(100))
+    result = cli("search", *DATA, "--time_limit", "0.1s", "--workers", 1)
+    assert (result.code, result.out) == (1, "")
+    assert "The time limit passed while reading the data" in result.err
+
+
+def test_replay_says_what_to_do_when_the_data_has_moved(cli, in_tmp, monkeypatch):
+    conduct(in_tmp, monkeypatch, Workers(), "budget.max_trials: 1")
+    (in_tmp / "rows.csv").unlink()
+    assert "If it has moved, pass --data" in cli("replay", "run").mistake()
 
 
 def test_init_writes_a_valid_spec_and_overwrites_nothing(cli):

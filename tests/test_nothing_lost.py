@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
@@ -138,6 +139,7 @@ def test_a_trial_cut_by_the_deadline_wins_and_replays(write_spec, trials, cli, m
     assert "Winner: trial 1 (cut short by the time limit)" in out
     cli("replay", "--spec", "run/replays/1.pbtxt", "--out", "again", *MODULE).ok()
     (again,) = cli("trials", "again", "--format", "json").json()
+    assert f"stop_step: {again['steps']}" in Path("again/replays/1.pbtxt").read_text()
     assert again["steps"] == trials()[1]["steps"]
     assert again["objective"] == pytest.approx(trials()[1]["objective"], abs=1e-6)
 

@@ -6,10 +6,11 @@ from phoenix.cli.arguments import Arguments, define_trial
 from phoenix.cli.running import default_out, define_launch_flags, launch_and_report
 from phoenix.cli.spec_flags import define_spec_flags, request_from_flags
 from phoenix.errors import UserError
-from phoenix.runs.folder import Run
+from phoenix.runs.folder import Run, is_run
 from phoenix.spec.document import Document
 from phoenix.spec.files import read_spec
 from phoenix.spec.replay import replay_spec
+from phoenix.spec.request import Request
 
 USAGE = "(RUN [--trial ID] | --spec FILE) [FLAGS]"
 
@@ -30,14 +31,28 @@ def run(arguments: Arguments) -> int:
             document.complain(
                 "replay", "There is no replay { towers { ... } } here. To search, use `phoenix search`."
             )
-        return launch_and_report(arguments, request_from_flags(arguments, document), default_out(values.spec))
+        file = Path(values.spec)
+        from_a_run = file.parent.name == "replays" and is_run(file.parent.parent)
+        out = _beside(file.parent.parent, file.stem) if from_a_run else default_out(values.spec)
+        return launch_and_report(arguments, _request(arguments, document), out)
     source = Run(arguments.run_folder())
     trial = source.find(values.trial)
-    folder = source.path if source.path.name not in ("", "..") else source.path.resolve()
-    if values.out and Path(values.out).resolve() == folder.resolve():
-        raise UserError(f"A replay needs a run folder of its own. Choose another --out than {folder}.")
+    if values.out and Path(values.out).resolve() == source.path.resolve():
+        raise UserError(f"A replay needs a run folder of its own. Choose another --out than {source.path}.")
     document = Document(f"trial {trial.id} of {source.path}", replay_spec(source.spec, trial))
-    if values.train_steps:
-        document.spec.replay.ClearField("stop_step")  # it belongs to the original's schedule
-    out = folder.with_name(f"{folder.name}-replay-{trial.id}")
-    return launch_and_report(arguments, request_from_flags(arguments, document), out, trial)
+    request = _request(arguments, document)
+    return launch_and_report(arguments, request, _beside(source.path, trial.id), (source, trial))
+
+
+def _request(arguments: Arguments, document: Document) -> Request:
+    """What a flag makes meaningless is dropped from the recorded settings."""
+    if arguments.flags.train_steps:
+        document.spec.replay.ClearField("stop_step")
+    if arguments.flags.validation_data:
+        document.spec.training.ClearField("folds")
+    return request_from_flags(arguments, document)
+
+
+def _beside(run: Path, trial: object) -> Path:
+    folder = run if run.name not in ("", "..") else run.resolve()
+    return folder.with_name(f"{folder.name}-replay-{trial}")

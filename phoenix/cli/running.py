@@ -10,6 +10,7 @@ from phoenix.cli import output, signals
 from phoenix.cli.arguments import Arguments, define_text
 from phoenix.cli.progress import make_observer
 from phoenix.errors import UserError
+from phoenix.runs.folder import Run
 from phoenix.runs.trials import Trial
 from phoenix.spec.request import Request
 
@@ -26,7 +27,7 @@ def default_out(file: str) -> Path:
 
 
 def launch_and_report(
-    arguments: Arguments, request: Request, out: Path, original: Trial | None = None
+    arguments: Arguments, request: Request, out: Path, original: tuple[Run, Trial] | None = None
 ) -> int:
     values = arguments.flags
     if values.executor != "local":
@@ -54,7 +55,7 @@ def launch_and_report(
 
 
 def _report_winner(
-    result: launch.SearchResult, winner: Trial, original: Trial | None, modules: list[str]
+    result: launch.SearchResult, winner: Trial, original: tuple[Run, Trial] | None, modules: list[str]
 ) -> None:
     run, metric = result.run, result.run.objective
     baseline = run.manifest.baseline[metric.name]
@@ -65,8 +66,11 @@ def _report_winner(
     print(f" (baseline {output.number(baseline)}, from always predicting {trivial})")
     if metric.as_loss(winner.objective or 0) >= metric.as_loss(baseline or 0):
         print("  That is no better than the baseline.")
-    if original and original.objective is not None:
-        print(f"Trial {original.id} of the original run: {output.number(original.objective)}")
+    if original:
+        source, trial = original
+        other = "" if source.manifest.fingerprints == run.manifest.fingerprints else ", on other data"
+        score = f"{source.objective.name} {output.number(trial.objective)}"
+        print(f"Trial {trial.id} of the original run: {score}{other}")
     if winner.test_metrics:
         print(f"Test: {output.scores(winner.test_metrics)}")
     data = run.spec.data.test_path or run.spec.data.path

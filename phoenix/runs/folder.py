@@ -10,7 +10,7 @@ from typing import Any
 from phoenix.arrays import Array, NamedArrays
 from phoenix.errors import UserError, describe
 from phoenix.metrics import Metric, Scores
-from phoenix.runs.journal import read_journal
+from phoenix.runs.journal import Record, read_journal
 from phoenix.runs.lock import is_locked
 from phoenix.runs.storage import DamagedFile, read_arrays
 from phoenix.runs.trials import History, Trial
@@ -27,8 +27,6 @@ PREPROCESSING = "preprocessing.json"
 FOLDS = "folds.npz"
 JOURNAL = "journal.jsonl"
 LOGITS = "validation_logits"  # beside the weights, in a trial's file
-
-ORPHANED = {"state": "interrupted", "reason": "the search was killed"}
 
 _ARRAY_FILE = re.compile(r"weights/[\w-]+\.npz")
 
@@ -48,6 +46,11 @@ def is_run(path: Path) -> bool:
 
 def replay_file(path: Path, trial_id: int) -> Path:
     return path / "replays" / f"{trial_id}.pbtxt"
+
+
+def orphan_record(trial: Trial, history: History) -> Record:
+    fields = {"state": "interrupted", "reason": "the search was killed"}
+    return {"event": "changed", "id": trial.id, "fields": fields, "elapsed": history.elapsed}
 
 
 class Run:
@@ -74,9 +77,7 @@ class Run:
         is_live = is_locked(self.path)  # asked first, so that a search that ends meanwhile leaves no orphans
         history = History(read_journal(self.path / JOURNAL))
         for trial in [] if is_live else history.running():
-            history.apply(
-                {"event": "changed", "id": trial.id, "fields": ORPHANED, "elapsed": history.elapsed}
-            )
+            history.apply(orphan_record(trial, history))
         return history
 
     def leaderboard(self) -> list[Trial]:

@@ -1,12 +1,13 @@
 """The one writer of a run folder. A file is on disk before the record that names it, and goes after."""
 
+import contextlib
 import dataclasses
 from collections.abc import Callable
 from typing import Any
 
 from phoenix.arrays import NamedArrays
 from phoenix.metrics import Scores
-from phoenix.runs.folder import JOURNAL, LOGITS, ORPHANED, SPEC, Run, replay_file
+from phoenix.runs.folder import JOURNAL, LOGITS, SPEC, Run, orphan_record, replay_file
 from phoenix.runs.journal import JournalWriter, Record
 from phoenix.runs.storage import DamagedFile, read_arrays, write_arrays, write_text
 from phoenix.runs.trials import Trial, candidate_fields
@@ -14,6 +15,14 @@ from phoenix.space.candidate import Candidate
 from phoenix.spec.files import spec_text
 from phoenix.spec.replay import replay_spec
 from phoenix.training.jobs import Outcome
+
+
+def close_orphans(run: Run) -> None:
+    """Called on taking the lock, since readers believe a locked run's journal."""
+    history = run.history
+    with contextlib.closing(JournalWriter(run.path / JOURNAL)) as journal:
+        for trial in history.running():
+            journal.append(orphan_record(trial, history))
 
 
 class Recorder:
@@ -27,8 +36,6 @@ class Recorder:
         for name in ("weights", "replays"):
             (run.path / name).mkdir(exist_ok=True)
         write_text(run.path / SPEC, spec_text(run.spec, run.path))
-        for trial in self.history.running():
-            self.change(trial.id, **ORPHANED)
         self._prune()
 
     def close(self) -> None:

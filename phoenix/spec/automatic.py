@@ -39,7 +39,9 @@ def resolve(spec: PhoenixSpec, task: Task, folds: int, training_rows: int) -> Ph
     usual_steps = max(min(max(_EPOCHS * epoch, _FEWEST_STEPS), _MOST_STEPS), _FEWEST_EPOCHS * epoch)
     training.train_steps = training.train_steps or usual_steps
     training.validate_every = training.validate_every or min(
-        max(epoch, _FEWEST_STEPS_BETWEEN_VALIDATIONS), math.ceil(training.train_steps / _FEWEST_VALIDATIONS)
+        max(epoch, _FEWEST_STEPS_BETWEEN_VALIDATIONS),
+        2 * epoch,  # a tiny table overfits within a few
+        math.ceil(training.train_steps / _FEWEST_VALIDATIONS),
     )
     # Written out, so that a later release's defaults change neither this run nor its replays.
     training.patience, training.schedule = training.patience, training.schedule

@@ -24,6 +24,8 @@ def replay_spec(resolved: PhoenixSpec, trial: Trial) -> PhoenixSpec:
     spec.replay.trial_seed = trial.seed
     if trial.objective is not None and trial.state != "completed":
         spec.replay.stop_step = trial.steps
+    elif resolved.replay.stop_step:
+        spec.replay.stop_step = resolved.replay.stop_step
     # Threads decide the order of sums, and training magnifies the last bit.
     spec.resources.threads_per_worker = trial.threads
     return spec

@@ -94,7 +94,8 @@ def _asks_for_nothing(field: Any, value: Any) -> bool:
 
 def _note_unread_fields(document: Document) -> None:
     if document.spec.HasField("replay"):
-        if document.spec.blocks_to_use or document.spec.user_suggestions:
+        searching = "blocks_to_use", "user_suggestions", "search_type", "budget.max_trials", "beam_size"
+        if any(map(document.has, searching)):
             document.note("replay", "With replay there is no search, so the search's fields have no effect.")
         return
     strategy = strategy_name(document.spec)

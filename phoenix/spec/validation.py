@@ -117,10 +117,16 @@ def _check_strategy(document: Document) -> None:
             if len(tower.architecture) != spec.minimum_depth:
                 message = f"This tower is trained, but {strategy} search stays at minimum_depth."
                 document.note(f"user_suggestions[{index}]", message)
+    chances = spec.mutate_probability, spec.crossover_probability, spec.random_architecture_probability
+    if strategy == "genetic" and not any(chances):
+        message = "Without mutate_probability or crossover_probability, genetic search is coordinate descent."
+        document.note("search_type", message)
     if strategy != "constrained_descent":
         return
     cells = cell_layout(spec)
-    if not spec.HasField("reduction_block_type"):
+    if spec.maximum_depth <= cells.blocks_in_cell:
+        document.note("maximum_depth", "maximum_depth has no room for a whole cell and its reduction block.")
+    elif not spec.HasField("reduction_block_type"):
         document.note("search_type", f"reduction_block_type is unset; for a table it is {cells.reduction}.")
     smallest = cells.depth(cells.blocks_in_cell if cells.replicate else 1)
     if spec.maximum_depth < smallest:
@@ -162,9 +168,10 @@ def _check_training(document: Document) -> None:
 def _check_data(document: Document) -> None:
     data = document.spec.data
     for path in (f"data.{name}" for name in PATH_FIELDS):
-        file = document.get(path)
+        file, flag = document.get(path), path.removeprefix("data.").replace("path", "data")
+        moved = "" if document.place(path).source.startswith("--") else f" If it has moved, pass --{flag}."
         if document.has(path) and not file.startswith(BUILTIN_PREFIX) and not Path(file or "\0").exists():
-            document.complain(path, f'There is no file "{file}".{similar_file(file)}')
+            document.complain(path, f'There is no file "{file}".{similar_file(file) or moved}')
     if data.validation_path and document.spec.training.folds > 1:
         document.complain(
             "training.folds", "A validation file takes the place of folds. Give only one of them."

@@ -18,6 +18,8 @@ Monitor = Callable[[list[Progress]], Collection[int]]
 
 # The clock only decides where chunks end, which changes no result.
 _CHUNK_SECONDS = 0.5
+# A stopped member's weights, slots and best weights are copied, sent to the coordinator and synced.
+_SAVED_PARAMETERS_PER_SECOND = 5e6
 
 
 class Cohort:
@@ -31,7 +33,7 @@ class Cohort:
         self._checkpoints: dict[int, NamedArrays] = {}
         self._step = max(member.step for stack in stacks for member in stack.members)
         self._seconds_per_step: float | None = None
-        self._seconds_to_validate = 0.0
+        self._seconds_to_validate: float | None = None
 
     def run(self, monitor: Monitor) -> list[Outcome]:
         while self._live_trials():
@@ -70,10 +72,17 @@ class Cohort:
         loss = float(np.mean([member.best_loss for member in self._bags[trial_id]]))
         # A call of one step is mostly overhead, and would overstate the pace.
         pace = self._seconds_per_step if self._step > 1 else None
+        validation = self._seconds_to_validate
+        if validation is None:  # a forward pass costs up to half a step
+            rows = max(len(member.validation_rows) for member in self._bags[trial_id])
+            validation = (pace or 0) * rows / self._plan.batch_size / 2
+        parameters = self._stacks[0].workspace.parameters * len(self._bags[trial_id])
+        to_stop = validation + (pace or 0) + parameters / _SAVED_PARAMETERS_PER_SECOND
         if pace is not None:
-            pace += self._seconds_to_validate / self._plan.validate_every
-        known_loss = loss if math.isfinite(loss) else None
-        return Progress(trial_id, self._step, known_loss, pace, self._seconds_to_validate)
+            pace += validation / self._plan.validate_every
+        return Progress(
+            trial_id, self._step, loss if math.isfinite(loss) else None, pace, to_stop, validation
+        )
 
     def _stop(self, trials: set[int]) -> None:
         # Saved before the closing validation, which an uninterrupted trial would not have had.

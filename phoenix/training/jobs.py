@@ -53,7 +53,8 @@ class Progress:
     step: int
     loss: float | None  # the members' best validation loss so far
     seconds_per_step: float | None  # validation included; None until it is measured
-    seconds_to_stop: float  # what the closing validation will take
+    seconds_to_stop: float  # what the last chunk, the closing validation and saving will take
+    seconds_to_validate: float = 0
 
 
 @dataclass(frozen=True)
