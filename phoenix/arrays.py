@@ -1,8 +1,22 @@
 """Type names for the arrays that pass between packages."""
 
-from typing import Any
+from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 NamedArrays = dict[str, Array]
+
+
+class Rows(Protocol):
+    """An array, or rows on disk that are read when a slice or an array of numbers asks for them."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> Any: ...
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: Any, /) -> Array: ...

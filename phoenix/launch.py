@@ -11,7 +11,7 @@ from phoenix.clock import Clock, within
 from phoenix.errors import ResumableError, UserError
 from phoenix.executors.executor import Executor
 from phoenix.executors.local import LocalExecutor
-from phoenix.executors.messages import Predict, Predicted, Setup
+from phoenix.executors.messages import Predict, Predicted
 from phoenix.executors.resources import Slot, allocate
 from phoenix.observer import Observer
 from phoenix.runs.creation import check_usable, claim
@@ -19,10 +19,10 @@ from phoenix.runs.folder import Run, is_run
 from phoenix.runs.recorder import Recorder, close_orphans
 from phoenix.spec.problem import require_data
 from phoenix.spec.request import Request
-from phoenix.spec.settings import budget, settings
+from phoenix.spec.settings import budget
 
 if TYPE_CHECKING:
-    from phoenix.data.dataset import Dataset
+    from phoenix.preparation import Prepared
     from phoenix.study import Ending
 
 # How far the test score may run past a time limit, and how long it may take without one.
@@ -52,13 +52,22 @@ def search(
 
         # Imported once the workers are starting: these take seconds too.
         from phoenix import preparation
+        from phoenix.sizing import affordable_steps
         from phoenix.study import Ending, Study
 
         if resumes:
             prepared = preparation.prepare_stored(request, Run(out), observer.note)
         else:
-            with within(Clock(started, limit=budget(spec).seconds), "reading the data"):
+            clock = Clock(started, limit=budget(spec).seconds)
+            with within(clock, "reading the data"):
                 prepared = preparation.prepare_new(request, observer.note)
+            # A table's trials take seconds; others could each take more than the whole budget.
+            if clock.limit and not spec.training.train_steps and prepared.signature.family != "table":
+                observer.note("Timing a few steps, to fit the trials to the time limit")
+                executor.configure(prepared.setup(executor.threads))
+                prepared = prepared.resolved(
+                    spec, affordable_steps(prepared.settings, executor, len(slots), clock)
+                )
         try:
             if not resumes:  # only now, so that a mistake in the data leaves no folder behind
                 cleanup.callback(claim(out).release)
@@ -71,12 +80,12 @@ def search(
             run.spec = prepared.spec
             for line in [*prepared.summary(), *_describe(run, slots)]:
                 observer.note(line)
-            chosen = settings(run.spec)
+            chosen = prepared.settings
             clock = Clock(started, run.history.elapsed, chosen.budget.seconds)
             observer.training_begins()
             recorder = Recorder(run, clock.elapsed)
             cleanup.callback(recorder.close)
-            executor.configure(Setup(prepared.training_data(), chosen.plan))
+            executor.configure(prepared.setup(executor.threads))
             dataset, fold_of_row, had_time = prepared.dataset, prepared.fold_of_row, clock.left() > 0
             test_share = len(dataset.test.truth) * run.spec.training.folds if dataset.test else 0
             study = Study(
@@ -93,7 +102,7 @@ def search(
                 seconds = (
                     min(clock.left() + _TEST_OVERTIME_SECONDS, _TEST_SECONDS) if had_time else _TEST_SECONDS
                 )
-                _test_winner(recorder, dataset, executor, observer, time.monotonic() + seconds)
+                _test_winner(recorder, prepared, executor, observer, time.monotonic() + seconds)
         except OSError as error:
             raise ResumableError(f"Cannot go on in {out}: {error}.") from error
     return SearchResult(run, ending)
@@ -113,15 +122,17 @@ def _describe(run: Run, slots: list[Slot]) -> list[str]:
 
 
 def _test_winner(
-    recorder: Recorder, dataset: "Dataset", executor: Executor, observer: Observer, deadline: float
+    recorder: Recorder, prepared: "Prepared", executor: Executor, observer: Observer, deadline: float
 ) -> None:
     """The one use of the test rows. They reach a worker only now, and without their labels."""
-    run, test, label = recorder.run, dataset.test, dataset.preprocessing.label
+    from phoenix.data.scoring import score
+
+    run, test, fitted = recorder.run, prepared.dataset.test, prepared.dataset.preprocessing
     ranked = run.history.ranked(run.objective)
     if test is None or not ranked or (winner := ranked[0]).test_metrics is not None:
         return
     request: Predict | None = Predict(
-        winner.candidate.architecture, label.outputs, run.weights(winner), test.features
+        winner.candidate, prepared.signature, run.weights(winner), test.features
     )
     while time.monotonic() < deadline and not observer.stop_requests():
         if request and executor.has_idle_worker:
@@ -129,6 +140,9 @@ def _test_winner(
             request = None
         for event in executor.poll(0.1):
             if isinstance(event, Predicted):
-                recorder.change(winner.id, test_metrics=label.score(test.truth, event.logits, test.weights))
+                recorder.change(
+                    winner.id,
+                    test_metrics=score(fitted, *test.labelled(), test.labelled_logits(event.logits)),
+                )
                 return
     observer.note("No time was left to score the test data. The same command again does only that.")

@@ -2,20 +2,26 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 from phoenix import __version__
 from phoenix.arrays import Array
+from phoenix.blocks.registry import Size
 from phoenix.data.columns import Notify
 from phoenix.data.dataset import Dataset, load_dataset
-from phoenix.data.preprocessing import Preprocessing
+from phoenix.data.stored import from_json, to_json
 from phoenix.data.summary import summarize
-from phoenix.errors import UserError
+from phoenix.errors import UserError, suggest
+from phoenix.executors.messages import Setup
+from phoenix.metrics import METRICS
 from phoenix.runs.creation import create_run
 from phoenix.runs.folder import FORMAT_VERSION, OWN_SETTINGS, PREPROCESSING, Manifest, Run
-from phoenix.spec import automatic, resuming
+from phoenix.signature import Signature
+from phoenix.spec import automatic, resources, resuming
 from phoenix.spec.generated.phoenix_spec_pb2 import PhoenixSpec
-from phoenix.spec.problem import data_options, objective
+from phoenix.spec.problem import data_options, objective, require_data, tower_signature
 from phoenix.spec.request import Request
+from phoenix.spec.settings import Settings, settings
 from phoenix.spec.support import strategy_name
 from phoenix.training.jobs import TrainingData
 
@@ -26,11 +32,35 @@ class Prepared:
     dataset: Dataset
     fold_of_row: Array
 
-    def training_data(self) -> TrainingData:
+    @property
+    def signature(self) -> Signature:
+        return tower_signature(self.spec, self.dataset.preprocessing.signature)
+
+    @property
+    def settings(self) -> Settings:
+        return settings(
+            self.spec, cast(Size, self.signature.shape) if self.signature.family == "image" else None
+        )
+
+    def setup(self, threads: int) -> Setup:
         examples, label = self.dataset.examples, self.dataset.preprocessing.label
-        weights = examples.weights.astype("float32")
-        return TrainingData(
-            examples.features, label.targets(examples.truth), weights, label.outputs, self.fold_of_row
+        targets, weights = label.targets(examples.truth), examples.weights.astype("float32")
+        data = TrainingData(
+            examples.features, targets, weights, self.signature, self.fold_of_row, examples.lengths
+        )
+        return Setup(data, self.settings.plan, resources.streaming(self.spec, threads))
+
+    def resolved(self, asked: PhoenixSpec, affordable_steps: int | None = None) -> "Prepared":
+        """With the automatic choices that `asked` leaves open."""
+        task, folds, rows = (
+            self.dataset.preprocessing.label.task,
+            int(self.fold_of_row.max()) + 1,
+            int((self.fold_of_row != 0).sum()),
+        )
+        return Prepared(
+            automatic.resolve(asked, task, self.signature, folds, rows, affordable_steps),
+            self.dataset,
+            self.fold_of_row,
         )
 
     def summary(self) -> list[str]:
@@ -39,6 +69,7 @@ class Prepared:
         search = "Replay:" if spec.HasField("replay") else f"Search: {strategy_name(spec)}, for the"
         return [
             *summarize(self.dataset, spec.data.path),
+            *self.settings.rejections,
             f"{search} {'highest' if metric.maximize else 'lowest'} {metric.name} on {scoring}; "
             f"up to {training.train_steps:,} steps of {training.batch_size:,} rows",
         ]
@@ -46,8 +77,16 @@ class Prepared:
 
 def prepare_new(request: Request, notify: Notify) -> Prepared:
     spec = request.spec
-    dataset = load_dataset(data_options(spec), notify)
-    folds = automatic.choose_folds(spec, dataset.training_rows)
+    require_data(spec)
+    dataset = load_dataset(data_options(spec), notify, None, resources.cache(spec))
+    signature, rows, lengths = (
+        dataset.preprocessing.signature,
+        dataset.training_rows,
+        dataset.examples.lengths,
+    )
+    folds = automatic.choose_folds(
+        spec, signature, rows, rows if lengths is None else int(lengths[:rows].sum())
+    )
     if (rarest := dataset.rarest_class()) and rarest[1] < folds:
         # Where only some folds hold a class, their early stopping gives its rows away.
         if dataset.preprocessing.label.outputs == 2 and not spec.training.folds:
@@ -56,19 +95,25 @@ def prepare_new(request: Request, notify: Notify) -> Prepared:
             f'Only {rarest[1]} of the rows are of class "{rarest[0]}". Validation scores that weigh '
             "classes equally, such as roc_auc, cannot be trusted."
         )
-    fold_of_row = dataset.split(folds, spec.seed)
-    resolved = automatic.resolve(spec, dataset.preprocessing.label.task, folds, int((fold_of_row != 0).sum()))
+    fold_of_row = dataset.split(folds, spec.seed, automatic.choose_holdout(spec, signature, rows))
+    prepared = Prepared(spec, dataset, fold_of_row).resolved(spec)
+    resolved, chosen = prepared.spec, prepared.settings
+    if not (chosen.suggestions or chosen.strategy):
+        raise UserError("\n".join(chosen.rejections))
     for path, step in (
         ("lr_warmup_steps", spec.learning_spec.lr_warmup_steps),
         ("stop_step", spec.replay.stop_step),
     ):
         if step > resolved.training.train_steps:
             notify(f"{path} is {step:,}, but a trial ends at step {resolved.training.train_steps:,}.")
-    if dataset.score_baseline(fold_of_row)[name := objective(resolved).name] is None:
+    baseline, name = dataset.score_baseline(fold_of_row), objective(resolved).name
+    if name not in baseline:
+        raise UserError(f'The provider has no metric "{name}".{suggest(name, baseline)}')
+    if baseline[name] is None and name in METRICS:
         raise UserError(
             f"The validation rows are too few, or too alike, for {name}. Choose another objective."
         )
-    return Prepared(resolved, dataset, fold_of_row)
+    return prepared
 
 
 def store(prepared: Prepared, request: Request, out: Path) -> None:
@@ -76,14 +121,16 @@ def store(prepared: Prepared, request: Request, out: Path) -> None:
     baseline = dataset.score_baseline(fold_of_row)
     manifest = Manifest(FORMAT_VERSION, __version__, request.bundled, dataset.fingerprints, baseline)
     own = resuming.comparable(request.own)
-    create_run(out, manifest, prepared.spec, own, dataset.preprocessing.to_json(), fold_of_row)
+    create_run(out, manifest, prepared.spec, own, to_json(dataset.preprocessing), fold_of_row)
 
 
 def prepare_stored(request: Request, run: Run, notify: Notify) -> Prepared:
     if changes := resuming.differences(run.read_spec(OWN_SETTINGS), run.spec, request.own):
         raise _another_search(run, "other settings", changes)
     spec = resuming.continued(run.spec, request.spec)
-    dataset = load_dataset(data_options(spec), notify, Preprocessing.from_json(run.read_json(PREPROCESSING)))
+    dataset = load_dataset(
+        data_options(spec), notify, from_json(run.read_json(PREPROCESSING)), resources.cache(spec)
+    )
     before, now = run.manifest.fingerprints, dataset.fingerprints
     changes = [
         f"{role} data: was {before.get(role, 'none')[:12]}, now {now.get(role, 'none')[:12]} (SHA-256)"

@@ -1,5 +1,6 @@
 """Users' files as bytes and as text."""
 
+import io
 from pathlib import Path
 
 from phoenix.errors import UserError, did_you_mean
@@ -34,3 +35,8 @@ def decode(content: bytes, source: str) -> str:
         position = error.start
     line = content.count(b"\n", 0, position) + 1
     raise UserError(f"{source}, line {line}: this is not UTF-8 text. Save the file with the UTF-8 encoding.")
+
+
+def read_lines(path: str) -> list[str]:
+    """Split at line ends only; str.splitlines would also split at a form feed."""
+    return [line.rstrip("\n") for line in io.StringIO(decode(read_bytes(path), path), newline=None)]

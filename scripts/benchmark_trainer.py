@@ -16,6 +16,7 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 import keras
 import numpy as np
 
+from phoenix.signature import Signature
 from phoenix.space.candidate import Candidate
 from phoenix.training.evaluate import evaluate_batch
 from phoenix.training.jobs import Job, Plan, TrainingData
@@ -35,7 +36,7 @@ def make_data(training_rows: int) -> TrainingData:
     features = rng.standard_normal((rows, INPUTS), dtype=np.float32)
     targets = (features[:, 0] * features[:, 1] + rng.standard_normal(rows) > 0).astype(np.int32)
     fold_of_row = np.where(np.arange(rows) < training_rows, -1, 0)
-    return TrainingData(features, targets, np.ones(rows, np.float32), 2, fold_of_row)
+    return TrainingData(features, targets, np.ones(rows, np.float32), Signature((INPUTS,), 2), fold_of_row)
 
 
 def time_fit(data: TrainingData, epoch: int) -> Timer:

@@ -7,12 +7,15 @@ import numpy as np
 import pytest
 
 from phoenix.blocks import register_block
-from phoenix.blocks.registry import all_blocks, why_unknown
+from phoenix.blocks.registry import all_blocks
 from phoenix.errors import UserError
 from phoenix.models.bags import build_bag, predict_logits
 from phoenix.models.towers import build_tower
+from phoenix.signature import Signature
+from phoenix.space.candidate import Candidate
 from phoenix.user_modules import load_modules
 
+DENSE = [name for name, block in all_blocks().items() if block.kind == "dense"]
 RELOAD = """
 import sys
 sys.modules["phoenix"] = None
@@ -39,14 +42,12 @@ def relu(x):
     return np.maximum(x, 0)
 
 
-def test_every_published_block_is_built_or_known_to_be_for_other_data(reference):
+def test_every_published_block_is_there(reference):
     with (reference / "reference" / "block-names.tsv").open() as file:
         published = {row["name"]: row["family"] for row in csv.DictReader(file, delimiter="\t")}
-    dense = ("fully_connected", "pyramid", "fixed_dense", "low_rank", "bottleneck", "identity")
-    assert {name: block.family for name, block in all_blocks().items()} == {
-        name: family for name, family in published.items() if family in dense
-    }
-    assert all("for images or sequences" in why_unknown(name) for name in published.keys() - all_blocks())
+    assert len(published) == 136
+    ours = {name: block.family for name, block in all_blocks().items() if block.family in published.values()}
+    assert ours == published
 
 
 def test_every_block_reloads_in_keras_without_phoenix(tmp_path):
@@ -54,7 +55,11 @@ def test_every_block_reloads_in_keras_without_phoenix(tmp_path):
     narrow = keras.layers.Dense(1)(features)  # residual blocks pad this one, and cut the other
     model = keras.Model(
         features,
-        [build_tower(x, (name,), 3).logits for name in all_blocks() for x in (features, narrow)],
+        [
+            build_tower(x, Candidate((name,)), Signature((), 3)).logits
+            for name in DENSE
+            for x in (features, narrow)
+        ],
     )
     model.save(tmp_path / "blocks.keras")
     np.save(tmp_path / "x.npy", rows(120))
@@ -101,10 +106,12 @@ def test_a_bag_is_the_mean_of_its_members_logits():
     weights = {"logits/0_kernel": rng.normal(size=(3, 4, 2)), "logits/1_bias": rng.normal(size=(3, 2))}
     expected = rows(4) @ weights["logits/0_kernel"].mean(0) + weights["logits/1_bias"].mean(0)
     np.testing.assert_allclose(
-        predict_logits(build_bag(("IDENTITY",), 4, 2, weights), rows(4)), expected, 1e-5
+        predict_logits(build_bag(Candidate(("IDENTITY",)), Signature((4,), 2), weights), rows(4)),
+        expected,
+        1e-5,
     )
     with pytest.raises(UserError, match="do not fit"):
-        build_bag(("FULLY_CONNECTED",), 4, 2, weights)
+        build_bag(Candidate(("FULLY_CONNECTED",)), Signature((4,), 2), weights)
 
 
 def test_a_taken_name_is_refused(own_registry):

@@ -11,8 +11,8 @@ from phoenix.data.cells import parse_number
 from phoenix.data.columns import CategoricalColumn, NumericColumn
 from phoenix.data.dataset import load_dataset
 from phoenix.data.options import DataOptions
-from phoenix.data.preprocessing import Preprocessing
 from phoenix.data.splits import ALWAYS_TRAINED, assign_folds
+from phoenix.data.stored import from_json, to_json
 from phoenix.errors import UserError
 
 FRAME = orchard(100).drop(columns="price")
@@ -158,7 +158,7 @@ def test_other_files_leave_the_preprocessing_as_it_is(load):
 
 def test_preprocessing_survives_json(load):
     fitted = load(FRAME).preprocessing
-    assert Preprocessing.from_json(json.loads(json.dumps(fitted.to_json()))) == fitted
+    assert from_json(json.loads(json.dumps(to_json(fitted)))) == fitted
 
 
 def test_new_files_are_matched_by_name(load, encode):

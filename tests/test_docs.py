@@ -7,7 +7,9 @@ import keras
 import pytest
 from support import request, write_orchard
 
+from phoenix import providers
 from phoenix.blocks.registry import get_block
+from phoenix.preparation import prepare_new
 from phoenix.spec.support import UNSUPPORTED_FIELDS
 
 ROOT = Path(__file__).parent.parent
@@ -26,6 +28,15 @@ def test_the_example_spec_is_valid(in_tmp):
 def test_the_example_block_builds(own_registry):
     exec(example("blocks.md", "python"), {})
     assert get_block("GATED_64").build(keras.Input((5,))).shape == (None, 64)
+
+
+def test_the_example_provider_supplies_data(monkeypatch):
+    monkeypatch.setattr(providers, "_PROVIDERS", {})
+    exec(example("providers.md", "python"), {})
+    prepared = prepare_new(
+        request("", 'data.path: "provider:demand"', "objective: covered maximize: true"), print
+    )
+    assert prepared.dataset.score_baseline(prepared.fold_of_row).keys() >= {"covered", "provider_loss"}
 
 
 def test_the_refused_fields_are_listed():

@@ -63,8 +63,12 @@ def test_all_mistakes_come_at_once_with_lines_and_suggestions():
         ('training { optimizers: "adamw" }', 'Did you mean "adam"?'),
         ('objective: "rmse" data { task: CLASSIFICATION }', "a metric for regression"),
         ('data { path: "absent.csv" }', 'no file "absent.csv"'),
-        ('blocks_to_use: "LSTM_128"', "for images or sequences"),
-        ("problem_type: CNN", "CNN is not supported"),
+        ('problem_type: DNN blocks_to_use: "LSTM_128"', "is for sequences, but the problem is DNN"),
+        ('blocks_to_use: "FLATTEN"', "Every image tower gets one flatten"),
+        ("problem_type: DNN use_auxiliary_head: true", "is for CNN"),
+        ("problem_type: DNN training { flips: 0.5 }", "flip is for images"),
+        ('cnn_data_format: "CHW"', 'must be "NHWC" or "NCHW"'),
+        ("temperature: 0", "above 0"),
         ("user_suggestions {}", "needs an architecture"),
         ("replay {}", "replay needs a tower"),
         (tower("learning_rat", "float_value: 0.1"), 'Did you mean "learning_rate"?'),
@@ -89,14 +93,10 @@ def test_a_search_needs_blocks():
 
 
 _UNBUILT_VALUES = {
-    "auxiliary_head_loss_weight": ": 0.4",
-    "cnn_data_format": ': "NCHW"',
     "distillation_spec": "{ distillation_type: MSE_LOGITS }",
     "ensemble_spec": "{ ensemble_search_type: ADAPTIVE_ENSEMBLE_SEARCH }",
-    "lengths_feature_name": ': "n"',
     "multi_task_spec": '{ label_name: "a" }',
     "primary_task_name": ': "a"',
-    "temperature": ": 2",
     "transfer_learning_spec": "{ transfer_learning_type: SNAPSHOT_TRANSFER_LEARNING }",
 }
 

@@ -3,6 +3,7 @@
 import pytest
 from support import LARGE, SMALL, parse, request
 
+from phoenix.signature import Signature
 from phoenix.spec import automatic, resuming
 from phoenix.spec.durations import parse_duration
 from phoenix.spec.files import read_spec, spec_text
@@ -12,7 +13,7 @@ BLOCK = f'blocks_to_use: "{SMALL}"'
 
 
 def resolve(text, rows=1000):
-    return automatic.resolve(request(text).spec, "classification", 5, rows)
+    return automatic.resolve(request(text).spec, "classification", Signature((3,), 2), 5, rows)
 
 
 def grids(text):

@@ -9,7 +9,7 @@ from pathlib import Path
 import keras
 import numpy as np
 import pytest
-from toy_training import STACKED, TOWER, assert_alike, job, toy_data
+from toy_training import STACKED, assert_alike, job, toy_data
 
 from phoenix.blocks import register_block
 from phoenix.models.bags import build_bag, predict_logits
@@ -44,14 +44,18 @@ def test_a_bag_learns_and_its_logits_are_out_of_fold():
     assert (outcome.state, outcome.steps) == ("completed", 60)
     assert (outcome.logits.argmax(axis=1) == DATA.host.targets).mean() > 0.7
     for fold, rows in enumerate(DATA.validation_rows):
-        member = build_bag(TOWER, 6, 3, {name: values[[fold]] for name, values in outcome.weights.items()})
+        member = build_bag(
+            job().candidate,
+            DATA.host.signature,
+            {name: values[[fold]] for name, values in outcome.weights.items()},
+        )
         np.testing.assert_allclose(
             predict_logits(member, DATA.host.features[rows]), outcome.logits[rows], atol=1e-5
         )
 
 
 def test_an_epoch_holds_each_training_row_once_and_no_validation_row():
-    member, rows = Member(job(), 1, DATA), DATA.training_rows[1]
+    member, rows = Member(job(), 1, DATA, 16), DATA.training_rows[1]
     first, second = member.draws(0, 2 * len(rows))[0].reshape(2, -1)
     assert sorted(first) == sorted(second) == list(np.flatnonzero(DATA.host.fold_of_row != 1))
     assert list(first) != list(second)
@@ -69,7 +73,7 @@ def test_stacked_equals_one_by_one():
 def test_memory_bounds_the_stack():
     cache = WorkspaceCache()
     (whole,) = train(regularized(), workspaces=cache)
-    (member_bytes,) = cache._member_bytes.values()
+    member_bytes = next(iter(cache._profiles.values())).member_bytes(67, 1)
     (divided,) = train(regularized(), workspaces=cache, stack_bytes=2 * member_bytes)
     assert sorted(layout.members for layout in cache._workspaces) == [1, 2, 3]
     assert_alike(whole, divided, tolerance=1e-4)

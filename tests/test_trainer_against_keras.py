@@ -6,7 +6,7 @@ import keras
 import numpy as np
 import pytest
 from keras.optimizers import schedules
-from toy_training import TOWER, job, toy_data
+from toy_training import job, toy_data
 
 from phoenix.models.towers import build_tower
 from phoenix.training.evaluate import evaluate_batch
@@ -19,16 +19,16 @@ PLAN = Plan(STEPS, BATCH, validate_every=STEPS, cosine=False)
 
 
 def train_with_keras(trial, data, optimizer, l2):
-    member, host = Member(trial, 0, data), data.host
+    member, host = Member(trial, 0, data, BATCH), data.host
     random.seed(member.seed)
     features = keras.Input((host.features.shape[1],))
-    tower = build_tower(features, TOWER, host.outputs)
+    tower = build_tower(features, trial.candidate, host.signature)
     model = keras.Model(features, tower.logits)
     for variable in model.trainable_variables if l2 else ():
         variable.regularizer = keras.regularizers.L2(l2 / 2)
     start = {name: variable.numpy() for name, variable in tower.variables.items()}
     classes = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
-    model.compile(optimizer, classes if host.outputs > 1 else "mse")
+    model.compile(optimizer, classes if host.signature.outputs > 1 else "mse")
     rows = member.draws(0, STEPS * BATCH)[0]
     model.fit(
         host.features[rows],

@@ -1,6 +1,9 @@
 """Named layer recipes. Listing them does not load Keras."""
 
-from phoenix.blocks import dense as _dense  # noqa: F401  (registers the built-in blocks)
-from phoenix.blocks.registry import register_block
+from phoenix.blocks import dense, flatten, image, modern_image, modern_sequence, nasnet, sequence, svdf
+from phoenix.blocks.registry import Context, register_block
 
-__all__ = ["register_block"]
+for _family in (dense, image, flatten, nasnet, modern_image, sequence, svdf, modern_sequence):
+    _family.register()
+
+__all__ = ["Context", "register_block"]

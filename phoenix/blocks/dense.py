@@ -3,21 +3,15 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
+from phoenix.blocks.lazy import layers
 from phoenix.blocks.registry import Block, Tensor, add
 
 Join = Callable[[Tensor, Tensor], Tensor]
 
 
-def _layers() -> Any:
-    import keras
-
-    return keras.layers
-
-
 def _flat(x: Tensor) -> Tensor:
-    return x if len(x.shape) == 2 else _layers().Flatten()(x)
+    return x if len(x.shape) == 2 else layers.Flatten()(x)
 
 
 def _width(x: Tensor) -> int:
@@ -25,7 +19,7 @@ def _width(x: Tensor) -> int:
 
 
 def _rectified(x: Tensor, width: int) -> Tensor:
-    return _layers().Dense(width, activation="relu")(_flat(x))
+    return layers.Dense(width, activation="relu")(_flat(x))
 
 
 def _pyramid(x: Tensor) -> Tensor:
@@ -36,12 +30,12 @@ def _fully_connected(x: Tensor, join: Join | None = None, normalize: bool = Fals
     x = _flat(x)
     hidden = _rectified(x, min(max(_width(x), 2), 100))
     if normalize:
-        hidden = _layers().BatchNormalization()(hidden)
+        hidden = layers.BatchNormalization()(hidden)
     return hidden if join is None else join(x, hidden)
 
 
 def _add_cut_or_padded(x: Tensor, hidden: Tensor) -> Tensor:
-    layers, surplus = _layers(), _width(x) - _width(hidden)
+    surplus = _width(x) - _width(hidden)
     if surplus:
         resize = layers.Cropping1D((0, surplus)) if surplus > 0 else layers.ZeroPadding1D((0, -surplus))
         x = layers.Reshape((_width(hidden),))(resize(layers.Reshape((_width(x), 1))(x)))
@@ -49,23 +43,23 @@ def _add_cut_or_padded(x: Tensor, hidden: Tensor) -> Tensor:
 
 
 def _concatenate(x: Tensor, hidden: Tensor) -> Tensor:
-    return _layers().Concatenate()([x, hidden])
+    return layers.Concatenate()([x, hidden])
 
 
 def _add_projected(x: Tensor, hidden: Tensor) -> Tensor:
     if _width(x) != _width(hidden):
-        x = _layers().Dense(_width(hidden))(x)
-    return _layers().Add()([hidden, x])
+        x = layers.Dense(_width(hidden))(x)
+    return layers.Add()([hidden, x])
 
 
 def _narrow_and_back(x: Tensor, width: int, linear: bool, skip: bool) -> Tensor:
     x = _flat(x)
-    narrow = _layers().Dense(width, use_bias=False)(x) if linear else _rectified(x, width)
+    narrow = layers.Dense(width, use_bias=False)(x) if linear else _rectified(x, width)
     restored = _rectified(narrow, _width(x))
-    return _layers().Add()([restored, x]) if skip else restored
+    return layers.Add()([restored, x]) if skip else restored
 
 
-def _register() -> None:
+def register() -> None:
     add(
         Block(
             "FULLY_CONNECTED",
@@ -99,6 +93,3 @@ def _register() -> None:
             build = partial(_narrow_and_back, width=width, linear=linear, skip=bool(suffix))
             add(Block(f"{prefix}_{width}{suffix}", family, summary + extra, build))
     add(Block("IDENTITY", "identity", "The input, unchanged", lambda x: x))
-
-
-_register()

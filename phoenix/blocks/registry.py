@@ -3,21 +3,37 @@
 import inspect
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeVar, get_args
 
 from phoenix.errors import UserError, did_you_mean
+from phoenix.signature import Family
+from phoenix.space.candidate import Architecture, Hparams
+from phoenix.space.hyperparameters import Parameter
 
 Tensor = Any  # Keras's symbolic tensor, which cannot be named without loading Keras
-Builder = Callable[[Tensor], Tensor]
+Builder = Callable[..., Tensor]
 B = TypeVar("B", bound=Builder)
 
-# The published image and sequence families.
-_NOT_FOR_TABLES = re.compile(
-    r"(SKIP_)?(FIXED_CHANNEL_|CONVOLUTION_|INCREASE_CHANNELS_|DOWNSAMPLE_|DILATED_|AVERAGE_POOL_|MAX_POOLING_"
-    r"|RESNET_|DUAL_RESNET|GENERAL_BLOCK|FLATTEN|PLATE_REDUCTION_|CIFAR_NASA|RNN_CELL_|(BI_)?LSTM_"
-    r"|RECURRENT_DENSE_|CONV1D_|SVDF_|TUNABLE_SVDF)"
-)
+# In an image tower, "image" and "any" blocks stand before the flatten, and "dense" ones after it.
+Kind = Literal["dense", "image", "flatten", "sequence", "any"]
+_KINDS_FOR: dict[Family, tuple[Kind, ...]] = {
+    "table": ("dense", "any"),
+    "image": ("image", "flatten", "dense", "any"),
+    "sequence": ("sequence", "any"),
+}
+
+Size = tuple[int, int, int]  # height, width and channels
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a block may read beside its input."""
+
+    previous: Tensor = None  # the input of the block before; the tower's input for the first block
+    mask: Tensor = None  # for sequences, (batch, steps, 1): 1 at real steps and 0 in the padding
+    earlier: Architecture = ()
+    hparams: Hparams = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -25,7 +41,19 @@ class Block:
     name: str
     family: str
     summary: str
-    build: Builder
+    build: Builder  # of the input, and of the Context if it has a parameter named `context`
+    kind: Kind = "dense"
+    # An image's size after the block, so that a candidate can be judged without Keras.
+    resize: Callable[[Size, Architecture], Size] = lambda size, earlier: size
+    parameters: tuple[Parameter, ...] = ()
+
+    def apply(self, x: Tensor, context: Context) -> Tensor:
+        if "context" in inspect.signature(self.build).parameters:
+            return self.build(x, context=context)
+        return self.build(x)
+
+    def suits(self, family: Family) -> bool:
+        return self.kind in _KINDS_FOR[family] or self.family == "identity"
 
 
 _BLOCKS: dict[str, Block] = {}
@@ -37,16 +65,18 @@ def add(block: Block) -> None:
     _BLOCKS[block.name] = block
 
 
-def register_block(name: str) -> Callable[[B], B]:
+def register_block(name: str, kind: Kind = "any") -> Callable[[B], B]:
     """Registers a function that applies new Keras layers to a tensor and returns the result.
 
     The first line of its docstring appears in `phoenix blocks`.
     """
     if not isinstance(name, str) or not re.fullmatch(r"\w+", name, re.ASCII):
         raise ValueError(f'register_block takes a name such as "MY_BLOCK", not {name!r}')
+    if kind not in get_args(Kind):
+        raise ValueError(f"kind must be one of {', '.join(get_args(Kind))}, not {kind!r}")
 
     def register(build: B) -> B:
-        add(Block(name, "user", (inspect.getdoc(build) or "").partition("\n")[0], build))
+        add(Block(name, "user", (inspect.getdoc(build) or "").partition("\n")[0], build, kind))
         return build
 
     return register
@@ -63,7 +93,5 @@ def get_block(name: str) -> Block:
 
 
 def why_unknown(name: str) -> str:
-    if _NOT_FOR_TABLES.match(name):
-        return f'"{name}" is a block for images or sequences, which this release does not support.'
     remedy = " `phoenix blocks` lists them; a block of your own needs --module."
     return f'Unknown block "{name}".{did_you_mean(name, _BLOCKS) or remedy}'

@@ -14,7 +14,7 @@ from phoenix.spec.support import STRATEGIES
 
 # Each flag's field, its type or its choices, and its meaning.
 _FLAGS: dict[str, tuple[str, type | dict[str, int], str]] = {
-    "data": ("data.path", str, "A CSV, TSV or Parquet file"),
+    "data": ("data.path", str, "A table, a folder of classes, a .npz, .ts or CoNLL file, or provider:NAME"),
     "label": ("data.label", str, "The column to predict: its name, or its number from 0"),
     "task": (
         "data.task",
@@ -56,7 +56,7 @@ def request_from_flags(arguments: Arguments, base: Document | None) -> Request:
     arguments.load_modules()
     request = make_request(base, values.set, overrides)
     if request.bundled:
-        warn(f"Spec: the bundled {request.bundled}; `phoenix init` prints it")
+        warn(f"Spec: the bundled {request.bundled}; `phoenix init --data` prints it")
     for note in request.notes:
         warn(note)
     return request

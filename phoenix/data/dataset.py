@@ -1,16 +1,23 @@
 """A run's data, read and encoded."""
 
+import dataclasses
+import sys
 from dataclasses import dataclass
 
 import numpy as np
 
 from phoenix.arrays import Array
 from phoenix.data.columns import Notify
+from phoenix.data.examples import Examples
+from phoenix.data.fitting import fit_samples
 from phoenix.data.labels import ClassLabel
 from phoenix.data.options import DataOptions
-from phoenix.data.preprocessing import Examples, Preprocessing
+from phoenix.data.preprocessing import Preprocessing
 from phoenix.data.readers import read_table
+from phoenix.data.scoring import score
 from phoenix.data.splits import ALWAYS_TRAINED, assign_folds
+from phoenix.data.storage import IN_MEMORY, Cache, StoredRows
+from phoenix.data.stored import Fitted
 from phoenix.errors import UserError
 from phoenix.metrics import Scores
 
@@ -19,68 +26,71 @@ _FEWEST_ROWS = 4
 
 @dataclass(frozen=True)
 class Dataset:
-    preprocessing: Preprocessing
+    preprocessing: Fitted
     examples: Examples  # the training file's rows, then the validation file's
     training_rows: int
     test: Examples | None
     fingerprints: dict[str, str]  # by the file's role
 
-    def split(self, folds: int, seed: int) -> Array:
+    def split(self, folds: int, seed: int, holdout: float = 0.2) -> Array:
         """The fold that validates on each row."""
-        rows = len(self.examples.truth)
+        truth, rows = self.examples.truth, len(self.examples.truth)
         if rows > self.training_rows:
             return np.where(np.arange(rows) < self.training_rows, ALWAYS_TRAINED, 0).astype(np.int16)
         if folds > rows:
             raise UserError(f"{folds} folds need as many rows, but the data has {rows}. Lower --folds.")
-        stratify = isinstance(self.preprocessing.label, ClassLabel)
-        return assign_folds(self.examples.truth, folds, seed, stratify=stratify)
+        stratify = isinstance(self.preprocessing.label, ClassLabel) and truth.ndim == 1
+        return assign_folds(truth.reshape(rows, -1)[:, 0], folds, seed, stratify=stratify, holdout=holdout)
 
     def rarest_class(self) -> tuple[str, int] | None:
         """Its name and its number of rows. None for a regression."""
         label = self.preprocessing.label
         if not isinstance(label, ClassLabel):
             return None
-        counts = np.bincount(self.examples.truth, minlength=label.outputs)
+        counts = np.bincount(self.examples.labelled()[0], minlength=label.outputs)
         return label.classes[counts.argmin()], int(counts.min())
 
     def score(self, logits: Array, fold_of_row: Array) -> Scores:
-        """`logits` are for the validated rows, in order."""
-        rows = fold_of_row != ALWAYS_TRAINED
-        return self.preprocessing.label.score(self.examples.truth[rows], logits, self.examples.weights[rows])
+        """`logits` are for the validated rows, or their labelled steps, in order."""
+        return score(self.preprocessing, *self.examples.labelled(fold_of_row != ALWAYS_TRAINED), logits)
 
     def score_baseline(self, fold_of_row: Array) -> Scores:
         """The scores of always predicting the classes' shares, or the mean."""
-        rows = fold_of_row == ALWAYS_TRAINED if (fold_of_row == ALWAYS_TRAINED).any() else slice(None)
+        trained = fold_of_row == ALWAYS_TRAINED
         logits = self.preprocessing.label.trivial_logits(
-            self.examples.truth[rows], self.examples.weights[rows]
+            *self.examples.labelled(trained if trained.any() else slice(None))
         )
-        return self.score(np.tile(logits, ((fold_of_row != ALWAYS_TRAINED).sum(), 1)), fold_of_row)
+        return self.score(np.tile(logits, (len(self.examples.labelled(~trained)[0]), 1)), fold_of_row)
 
 
-def load_dataset(options: DataOptions, notify: Notify, preprocessing: Preprocessing | None = None) -> Dataset:
-    """Unless it is given, the preprocessing is fitted, on the training file alone."""
-    if preprocessing:
-        table = preprocessing.read(options.path, is_training_file=True)
-    else:
+def load_dataset(
+    options: DataOptions, notify: Notify, fitted: Fitted | None = None, cache: Cache = IN_MEMORY
+) -> Dataset:
+    """Unless it is given, the preprocessing is fitted, on the training data alone."""
+    if fitted:
+        examples = fitted.load(options.path, notify, cache, "training")
+    elif options.kind in (None, "table"):
         table = read_table(options.path, options.dialect, [options.label])
-        preprocessing = Preprocessing.fit(table, options, notify)
-    examples = preprocessing.examples(table, notify, is_training_file=True)
-    training_rows, fingerprints, test = len(examples.truth), {"training": table.fingerprint}, None
+        fitted = Preprocessing.fit(table, options, notify)
+        examples = fitted.examples(table, notify, "training")
+    else:
+        fitted, samples = fit_samples(options, notify)
+        examples = fitted.examples(samples, notify, cache, "training")
+    training_rows, fingerprints, test = len(examples.truth), {"training": examples.fingerprint}, None
     if training_rows < _FEWEST_ROWS:
         raise UserError(
-            f"{table.source} has {training_rows} usable rows; a search needs {_FEWEST_ROWS} or more."
+            f"{options.path} has {training_rows} usable rows; a search needs {_FEWEST_ROWS} or more."
         )
     if options.validation_path:
-        table = preprocessing.read(options.validation_path)
-        validation, fingerprints["validation"] = preprocessing.examples(table, notify), table.fingerprint
-        examples = Examples(
-            *map(np.concatenate, zip(vars(examples).values(), vars(validation).values(), strict=True))
+        beside = dataclasses.replace(
+            cache, memory_bytes=0 if isinstance(examples.features, StoredRows) else sys.maxsize
         )
+        validation = fitted.load(options.validation_path, notify, beside, "validation")
+        examples, fingerprints["validation"] = examples.followed_by(validation), validation.fingerprint
     if options.test_path:
-        table = preprocessing.read(options.test_path)
-        test = preprocessing.examples(table, notify, allow_new_classes=True)
-        fingerprints["test"] = table.fingerprint
+        test = fitted.load(options.test_path, notify, cache, "test")
+        fingerprints["test"] = test.fingerprint
     for role in ("validation", "test"):
         if fingerprints.get(role) == fingerprints["training"]:
             notify(f"The {role} file is the training file, so its scores will flatter the model.")
-    return Dataset(preprocessing, examples, training_rows, test, fingerprints)
+    return Dataset(fitted, examples, training_rows, test, fingerprints)

@@ -13,7 +13,7 @@ from phoenix.data.table import Table
 
 # With fewer rows, all values may differ by chance.
 _FEWEST_ROWS_FOR_IDS = 20
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|index|key)$|^id[\W_])|[a-z](Id|ID)$")
+ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|index|key)$|^id[\W_])|[a-z](Id|ID)$")
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}\b")
 # A column with at most this share of other text is still a column of numbers.
 _STRAY_SHARE = 0.05
@@ -103,6 +103,6 @@ def _is_id(name: str, values: Array) -> bool:
         return False
     # Long ids collide as 64-bit floats, so the name excuses a few repeats.
     distinct = len(np.unique(values))
-    if _ID_NAME.search(name):
+    if ID_NAME.search(name):
         return distinct > 0.9 * len(values)
     return bool(distinct == len(values) and np.ptp(values) < 2 * len(values))

@@ -122,6 +122,49 @@ def has_label(table: Table, name: str, known: Label | None = None) -> Array:
     return ~np.array(missing, bool)[codes]
 
 
+def usable_rows(table: Table, label: str, weight: str | None, fitted: Label | None, notify: Notify) -> Array:
+    """Which rows have a label, and a weight above 0."""
+    labelled = has_label(table, label, fitted)
+    if not labelled.any():
+        raise UserError(f'{table.source} has no row with a value for the label "{label}".')
+    if not labelled.all():
+        notify(
+            f"{table.place(int(labelled.argmin()), label)}: no label. Rows left out: {(~labelled).sum():,}."
+        )
+    if weight is None:
+        return labelled
+    weights = table.numbers(weight)[0]
+    is_weight = np.isfinite(weights) & (weights >= 0)
+    table.refuse(labelled & ~is_weight, weight, "is no weight. Give a number of 0 or more.")
+    if not weights[labelled].any():
+        raise UserError(f'{table.source}: every weight in column "{weight}" is 0.')
+    return labelled & (weights > 0)
+
+
+def read_truth(
+    table: Table, label: Label, weight: str | None, notify: Notify, role: str
+) -> tuple[Array, Array, Array]:
+    """Which rows are usable, then their truth and their weights. Only test data may have new classes."""
+    name = label.name
+    if name not in table.columns:
+        raise UserError(f'{table.source} lacks the label column, "{name}".')
+    if weight and weight not in table.columns:
+        notify(f'{table.source} has no column "{weight}", so its rows count equally.')
+        weight = None
+    usable = usable_rows(table, name, weight, label, notify)
+    table = table.select(usable)
+    truth = label.truth(table)
+    if isinstance(label, ClassLabel) and (new := truth == UNKNOWN_CLASS).any():
+        if new.all() or role != "test":
+            table.refuse(new, name, f"is not among the classes: {', '.join(label.classes[:20])}.")
+        row = int(new.argmax())
+        notify(
+            f'{table.place(row, name)}: "{table.text_at(row, name)}" is not a class of the model. '
+            f"Rows counted as errors for that reason: {new.sum():,}."
+        )
+    return usable, truth, table.numbers(weight)[0] if weight else np.ones(len(table))
+
+
 def fit_label(
     table: Table, name: str, task: Task | None, positive_class: str | None, notify: Notify
 ) -> Label:

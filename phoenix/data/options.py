@@ -1,8 +1,12 @@
 """What the user said about their data."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from phoenix.metrics import Task
+from phoenix.signature import Problem
+
+Kind = Literal["table", "images", "speech", "series", "text", "tagged_text", "arrays"]
 
 # A path that starts with this names a data set that comes with scikit-learn.
 BUILTIN_PREFIX = "sklearn:"
@@ -31,3 +35,29 @@ class DataOptions:
     categorical_columns: tuple[str, ...] = ()
     ignore_columns: tuple[str, ...] = ()
     dialect: Dialect = Dialect()
+    kind: Kind | None = None
+    problem: Problem | None = None
+    input_column: str = ""
+    sequence_column: str = ""
+    time_column: str = ""
+    image_size: tuple[int, ...] = ()
+    max_length: int | None = None
+    lengths_name: str = "lengths"
+    channels_first: bool = False
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where data other than a plain table has its inputs and labels."""
+
+    kind: Kind
+    problem: Problem
+    label: str
+    input_column: str = ""  # of a table; for tagged text, the column of tags
+    sequence_column: str = ""
+    time_column: str = ""
+    lengths_name: str = "lengths"
+    channels_first: bool = False
+    has_header: bool | None = None
+    delimiter: str | None = None
+    is_txt: bool = False  # whether the training table was a .txt file, which otherwise holds a text a line

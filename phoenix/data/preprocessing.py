@@ -2,34 +2,22 @@
 
 import dataclasses
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from phoenix.arrays import Array
 from phoenix.data.cells import looks_numeric
-from phoenix.data.columns import CategoricalColumn, Column, Notify, NumericColumn
+from phoenix.data.columns import Column, Notify
+from phoenix.data.examples import Examples, Inputs
 from phoenix.data.inference import fit_columns
-from phoenix.data.labels import UNKNOWN_CLASS, ClassLabel, Label, QuantityLabel, fit_label, has_label
+from phoenix.data.labels import Label, fit_label, read_truth, usable_rows
 from phoenix.data.options import DataOptions, Dialect
 from phoenix.data.readers import read_table
+from phoenix.data.storage import Cache
 from phoenix.data.table import Table
 from phoenix.errors import UserError
-
-_KINDS = {
-    "numeric": NumericColumn,
-    "categorical": CategoricalColumn,
-    "classes": ClassLabel,
-    "quantity": QuantityLabel,
-}
-
-
-@dataclass(frozen=True)
-class Examples:
-    features: Array
-    truth: Array  # class numbers, or quantities in the user's units
-    weights: Array
+from phoenix.signature import Signature
 
 
 @dataclass(frozen=True)
@@ -44,9 +32,9 @@ class Preprocessing:
 
     @classmethod
     def fit(cls, table: Table, options: DataOptions, notify: Notify) -> "Preprocessing":
-        roles = _find_roles(table, options)
+        roles = find_roles(table, options)
         label, weight = roles["label"][0], next(iter(roles["weight_feature_name"]), None)
-        table = _usable_rows(table, label, weight, None, lambda _: None)
+        table = table.select(usable_rows(table, label, weight, None, lambda _: None))
         excluded = {label, weight, *roles["ignore_columns"]}
         fitted_label = fit_label(table, label, options.task, options.positive_class, notify)
         names = [name for name in table.columns if name not in excluded]
@@ -57,8 +45,8 @@ class Preprocessing:
         return cls(tuple(columns), fitted_label, weight, *layout)
 
     @property
-    def inputs(self) -> int:
-        return sum(column.width for column in self.columns)
+    def signature(self) -> Signature:
+        return Signature((sum(column.width for column in self.columns),), self.label.outputs)
 
     def read(self, path: str, *, is_training_file: bool = False) -> Table:
         """Reads a file, with its columns under the training file's names."""
@@ -84,54 +72,22 @@ class Preprocessing:
         return dataclasses.replace(table, columns=columns)
 
     def features(self, table: Table, notify: Notify) -> Array:
-        features, start = np.empty((len(table), self.inputs), np.float32), 0
+        features, start = np.empty((len(table), *self.signature.shape), np.float32), 0
         for column in self.columns:
             features[:, start : start + column.width] = column.encode(table, notify)
             start += column.width
         return features
 
-    def examples(
-        self, table: Table, notify: Notify, *, allow_new_classes: bool = False, is_training_file: bool = False
-    ) -> Examples:
-        """The rows that have a label. The weight column is optional."""
-        name = self.label.name
-        if name not in table.columns:
-            raise UserError(f'{table.source} lacks the label column, "{name}".')
-        weight = self.weight if self.weight in table.columns else None
-        if weight != self.weight:
-            notify(f'{table.source} has no column "{self.weight}", so its rows count equally.')
-        table = _usable_rows(table, name, weight, self.label, notify)
-        truth = self.label.truth(table)
-        if isinstance(self.label, ClassLabel) and (new := truth == UNKNOWN_CLASS).any():
-            if new.all() or not allow_new_classes:
-                table.refuse(new, name, f"is not among the classes: {', '.join(self.label.classes[:20])}.")
-            row = int(new.argmax())
-            notify(
-                f'{table.place(row, name)}: "{table.text_at(row, name)}" is not a class of the model. '
-                f"Rows counted as errors for that reason: {new.sum():,}."
-            )
-        weights = table.numbers(weight)[0] if weight else np.ones(len(table))
-        features = self.features(table, (lambda _: None) if is_training_file else notify)
-        return Examples(features, truth, weights / weights.mean())
+    def load(self, path: str, notify: Notify, cache: Cache, role: str) -> Examples:
+        return self.examples(self.read(path, is_training_file=role == "training"), notify, role)
 
-    def to_json(self) -> dict[str, Any]:
-        kinds = {cls: kind for kind, cls in _KINDS.items()}
-        fields = dataclasses.asdict(self)
-        for part, stored in zip(
-            [*self.columns, self.label], [*fields["columns"], fields["label"]], strict=True
-        ):
-            stored["kind"] = kinds[type(part)]
-        return fields
+    def examples(self, table: Table, notify: Notify, role: str) -> Examples:
+        usable, truth, weights = read_truth(table, self.label, self.weight, notify, role)
+        features = self.features(table.select(usable), (lambda _: None) if role == "training" else notify)
+        return Examples(features, truth, weights / weights.mean(), fingerprint=table.fingerprint)
 
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Preprocessing":
-        def frozen(fields: dict[str, Any]) -> dict[str, Any]:
-            return {k: tuple(v) if isinstance(v, list) else v for k, v in fields.items() if k != "kind"}
-
-        *columns, label = (
-            _KINDS[part["kind"]](**frozen(part)) for part in [*stored["columns"], stored["label"]]
-        )
-        return cls(**frozen(stored | {"columns": columns, "label": label}))
+    def inputs(self, path: str, notify: Notify, cache: Cache) -> Inputs:
+        return Inputs(self.features(self.read(path), notify))
 
     def _by_position(self, table: Table) -> dict[str, pa.ChunkedArray]:
         if self.has_header:
@@ -149,7 +105,7 @@ class Preprocessing:
         )
 
 
-def _find_roles(table: Table, options: DataOptions) -> dict[str, list[str]]:
+def find_roles(table: Table, options: DataOptions) -> dict[str, list[str]]:
     """The table's own names for the columns that each option lists. Reports all mistakes together."""
     wanted = {
         "label": [options.label],
@@ -175,23 +131,3 @@ def _find_roles(table: Table, options: DataOptions) -> dict[str, list[str]]:
     if problems:
         raise UserError("\n".join(problems))
     return roles
-
-
-def _usable_rows(table: Table, label: str, weight: str | None, fitted: Label | None, notify: Notify) -> Table:
-    labelled = has_label(table, label, fitted)
-    if not labelled.any():
-        raise UserError(f'{table.source} has no row with a value for the label "{label}".')
-    if not labelled.all():
-        notify(
-            f"{table.place(int(labelled.argmin()), label)}: no label. Rows left out: {(~labelled).sum():,}."
-        )
-    table = table.select(labelled)
-    if weight is None:
-        return table
-    weights = table.numbers(weight)[0]
-    table.refuse(
-        ~(np.isfinite(weights) & (weights >= 0)), weight, "is no weight. Give a number of 0 or more."
-    )
-    if not weights.any():
-        raise UserError(f'{table.source}: every weight in column "{weight}" is 0.')
-    return table.select(weights > 0)

@@ -16,8 +16,17 @@ from phoenix.data.table import Table
 from phoenix.errors import UserError, describe, suggest
 from phoenix.text import read_bytes
 
+_HEAD_BYTES = 1 << 18
 
-def read_table(path: str, dialect: Dialect, names: Collection[str], usual_mark: str | None = None) -> Table:
+
+def read_table(
+    path: str,
+    dialect: Dialect,
+    names: Collection[str],
+    usual_mark: str | None = None,
+    *,
+    head_only: bool = False,
+) -> Table:
     """`names` are columns that the file should have, and `usual_mark` the decimal mark of related files."""
     if path.startswith(BUILTIN_PREFIX):
         return _read_builtin(path)
@@ -32,8 +41,19 @@ def read_table(path: str, dialect: Dialect, names: Collection[str], usual_mark: 
     if path.lower().endswith(".parquet") or (content.startswith(b"PAR1") and content.endswith(b"PAR1")):
         table = _read_parquet(content, path)
     else:
+        if head_only and len(content) > _HEAD_BYTES:
+            content = content[: _end_of_a_row(content)]
         table = read_delimited(content, path, dialect, names, usual_mark)
     return dataclasses.replace(table, fingerprint=hashlib.sha256(content).hexdigest())
+
+
+def _end_of_a_row(content: bytes) -> int:
+    """The first line end past the head that is outside quotes."""
+    end = content.find(b"\n", _HEAD_BYTES)
+    quotes = content.count(b'"', 0, end)
+    while quotes % 2 and (following := content.find(b"\n", end + 1)) > 0:
+        quotes, end = quotes + content.count(b'"', end, following), following
+    return end + 1 or len(content)
 
 
 def _read_parquet(content: bytes, path: str) -> Table:

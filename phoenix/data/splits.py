@@ -8,12 +8,11 @@ from sklearn.model_selection import KFold, StratifiedKFold
 from phoenix.arrays import Array
 
 ALWAYS_TRAINED = -1
-HOLDOUT_PARTS = 5  # a single holdout is one of this many parts
 
 
-def assign_folds(truth: Array, folds: int, seed: int, *, stratify: bool) -> Array:
+def assign_folds(truth: Array, folds: int, seed: int, *, stratify: bool, holdout: float = 0.2) -> Array:
     """The fold that validates on each row."""
-    parts = folds if folds > 1 else min(HOLDOUT_PARTS, len(truth))
+    parts = folds if folds > 1 else min(round(1 / holdout), len(truth))
     # scikit-learn needs one class, at least, with a row for every part.
     splitter = StratifiedKFold if stratify and np.bincount(truth).max() >= parts else KFold
     fold_of_row = np.full(len(truth), ALWAYS_TRAINED, np.int16)

@@ -45,6 +45,11 @@ class Table:
     def is_declared_categorical(self, name: str) -> bool:
         return pa.types.is_dictionary(self.columns[name].type)
 
+    def is_text(self, name: str) -> bool:
+        return pa.types.is_large_string(self.columns[name].type) or pa.types.is_string(
+            self.columns[name].type
+        )
+
     def select(self, keep: Array) -> "Table":
         if keep.all():
             return self
@@ -71,7 +76,7 @@ class Table:
     def numbers(self, name: str) -> tuple[Array, Array]:
         """A column's values, with NaN where there is none; and which rows hold text that is no number."""
         column = self.columns[name]
-        is_text = pa.types.is_large_string(column.type) or pa.types.is_string(column.type)
+        is_text = self.is_text(name)
         is_number = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
         if is_number or (is_text and self.decimal_mark == "."):
             try:

@@ -40,6 +40,8 @@ class LocalExecutor:
 
     def configure(self, setup: Setup) -> None:
         self._setup = setup
+        for worker in self._workers:
+            worker.has_data = False
 
     def submit(self, jobs: Sequence[Job]) -> None:
         worker = self._take_idle_worker()

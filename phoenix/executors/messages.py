@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass
 
-from phoenix.arrays import Array, NamedArrays
-from phoenix.space.candidate import Architecture
-from phoenix.training.jobs import Job, Plan, TrainingData
+from phoenix.arrays import Array, NamedArrays, Rows
+from phoenix.signature import Signature
+from phoenix.space.candidate import Candidate
+from phoenix.training.jobs import Job, Plan, Streaming, TrainingData
 
 
 @dataclass(frozen=True)
 class Setup:
     data: TrainingData
     plan: Plan
+    streaming: Streaming
 
 
 @dataclass(frozen=True)
@@ -25,10 +27,10 @@ class Stop:
 
 @dataclass(frozen=True)
 class Predict:
-    architecture: Architecture
-    outputs: int
+    candidate: Candidate
+    signature: Signature
     weights: NamedArrays
-    features: Array
+    features: Rows
 
 
 @dataclass(frozen=True)

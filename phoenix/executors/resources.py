@@ -19,6 +19,8 @@ class Slot:
         environment = {
             "KERAS_BACKEND": os.environ.get("KERAS_BACKEND") or "tensorflow",
             "TF_CPP_MIN_LOG_LEVEL": os.environ.get("TF_CPP_MIN_LOG_LEVEL", "2"),
+            # TensorFlow turns oneDNN on only for some CPUs, yet its convolutions are faster on AVX2 too.
+            "TF_ENABLE_ONEDNN_OPTS": os.environ.get("TF_ENABLE_ONEDNN_OPTS", "1"),
             "TF_FORCE_GPU_ALLOW_GROWTH": "true",
             "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
             "OMP_NUM_THREADS": threads,

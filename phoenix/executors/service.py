@@ -6,12 +6,15 @@ import time
 from collections.abc import Sequence
 from multiprocessing.connection import Connection
 
+import numpy as np
+
 from phoenix.executors.messages import Done, Predict, Predicted, Ready, Setup, Stop, Train
 from phoenix.models.bags import build_bag, predict_logits
 from phoenix.training import backend
 from phoenix.training.evaluate import evaluate_batch
 from phoenix.training.jobs import Progress
 from phoenix.training.resident import ResidentData
+from phoenix.training.streamed import StreamedData
 from phoenix.training.workspace import WorkspaceCache
 from phoenix.user_modules import load_modules
 
@@ -28,8 +31,9 @@ def serve(connection: Connection, threads: int, modules: Sequence[str]) -> None:
     workspaces, monitor, settled_bytes = WorkspaceCache(), _Monitor(connection), 0
     while True:
         match connection.recv():
-            case Setup(host_data, plan):
-                data = ResidentData(host_data)
+            case Setup(host, plan, streaming):
+                in_memory = isinstance(host.features, np.ndarray)
+                data = ResidentData(host) if in_memory else StreamedData(host, plan.batch_size, streaming)
             case Train(jobs):
                 for outcome in evaluate_batch(
                     jobs, data, plan, stack_bytes=_STACK_BYTES, workspaces=workspaces, monitor=monitor
@@ -38,8 +42,8 @@ def serve(connection: Connection, threads: int, modules: Sequence[str]) -> None:
                 monitor.stopped.clear()
                 settled_bytes = settled_bytes or _peak_bytes()
                 connection.send(Done(leaking=_peak_bytes() > settled_bytes + _LEAK_BYTES))
-            case Predict(architecture, outputs, weights, features):
-                model = build_bag(architecture, features.shape[1], outputs, weights)
+            case Predict(candidate, signature, weights, features):
+                model = build_bag(candidate, signature, weights)
                 connection.send(Predicted(predict_logits(model, features)))
             case Stop():
                 pass  # it crossed with the trial's outcome

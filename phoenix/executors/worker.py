@@ -1,6 +1,7 @@
 """A worker process: python -m phoenix.executors.worker SOCKET PARENT THREADS [MODULE]..."""
 
 import ctypes
+import gc
 import os
 import signal
 import sys
@@ -31,8 +32,11 @@ def main() -> None:
         signal.signal(number, signal.SIG_IGN)
     os.set_inheritable(socket, False)
 
+    gc.disable()  # else much of the start, and of each later tracing, goes on scanning TensorFlow's objects
     from phoenix.executors.service import serve  # loads TensorFlow, which takes seconds
 
+    gc.freeze()
+    gc.enable()
     serve(Connection(socket), threads, sys.argv[4:])
 
 

@@ -21,8 +21,11 @@ class ConstrainedDescent(CoordinateDescent):
         return super()._candidate(self._cells.insert_reductions(blocks * self._repeats), hparams, parents)
 
     def _searched_blocks(self, architecture: Architecture, rng: Generator) -> Architecture:
-        blocks = super()._searched_blocks(self._cells.strip_reductions(architecture), rng)
-        return blocks[: self._longest()]
+        if self._cells.reduction in self.space.blocks:
+            blocks = self._cells.strip_reductions(self.space.searched(architecture))
+        else:  # by name, since repair may have moved them
+            blocks = tuple(block for block in architecture if block != self._cells.reduction)
+        return super()._searched_blocks(blocks, rng)[: self._longest()]
 
     def _allowed_length(self) -> int:
         return min(self._cells.capacity(super()._allowed_length()), self._longest())

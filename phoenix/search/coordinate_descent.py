@@ -54,8 +54,8 @@ class CoordinateDescent(Strategy):
 
     def _searched_blocks(self, architecture: Architecture, rng: Generator) -> Architecture:
         """What a child starts from. A user's suggestion may be too short, and is filled up at random."""
-        missing = self._lengths().start - len(architecture)
-        return architecture + self.space.random_blocks(missing, rng)
+        blocks = self.space.searched(architecture)
+        return blocks + self.space.random_blocks(self._lengths().start - len(blocks), rng)
 
     def _grown(self, blocks: Architecture, rng: Generator) -> Iterator[Architecture]:
         for choice in rng.permutation(len(self.space.blocks)):

@@ -43,7 +43,7 @@ class Genetic(CoordinateDescent):
         mates = [other for other in pool if other is not parent]
         if mates and rng.random() < self._options.crossover_probability:
             mate = mates[rng.integers(len(mates))]
-            blocks, hparams = _cross(blocks, hparams, mate.candidate, rng)
+            blocks, hparams = _cross(blocks, hparams, self._unrepaired(mate.candidate), rng)
             parents += (mate.trial_id,)
         blocks, hparams = self._mutate(blocks, hparams, rng)
         if self._is_new(self._candidate(blocks, hparams)):
@@ -51,6 +51,9 @@ class Genetic(CoordinateDescent):
                 blocks = next(self._grown(blocks, rng))
             return self._first_new([self._candidate(blocks, hparams, parents)])
         return self._step(blocks, hparams, parents, rng)
+
+    def _unrepaired(self, candidate: Candidate) -> Candidate:
+        return Candidate(self.space.searched(candidate.architecture), candidate.hparams)
 
     def _mutate(self, blocks: Architecture, hparams: Hparams, rng: Generator) -> tuple[Architecture, Hparams]:
         chance = self._options.mutate_probability

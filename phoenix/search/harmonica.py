@@ -51,7 +51,7 @@ class Harmonica(Strategy):
         rows = [
             (levels, seen.loss)
             for seen in observations
-            if len(seen.candidate.architecture) == self.space.minimum_depth
+            if len(self.space.searched(seen.candidate.architecture)) == self.space.minimum_depth
             and _inside(levels := self._encoding.encode(seen.candidate), boxes)
         ]
         losses = np.array([loss for _, loss in rows])

@@ -36,7 +36,7 @@ class LinearModel(CoordinateDescent):
         if len(self.ranking) < max(self._options.trials_before_fit, 1):
             return None
         observations = self._without_outliers() if self._options.remove_outliers else self.history
-        deepest = max(len(seen.candidate.architecture) for seen in observations)
+        deepest = max(len(self.space.searched(seen.candidate.architecture)) for seen in observations)
         depth = min(max(deepest, self.space.minimum_depth), self.space.maximum_depth)
         blocks, hparams = self._optimum(observations, depth, rng)
         # The model knows nothing of greater depths until one is tried.

@@ -2,6 +2,7 @@
 
 import abc
 import bisect
+import itertools
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ from phoenix.space.space import SearchSpace
 
 # Repeats in a row after which a way of drawing candidates is given up.
 MAX_REPEATS = 50
+_MAX_REJECTIONS = 2000
 
 
 @dataclass(frozen=True)
@@ -75,13 +77,14 @@ class Strategy(abc.ABC):
         return range(self.space.minimum_depth, self.space.minimum_depth + 1)
 
     def _candidate(self, blocks: Architecture, hparams: Hparams, parents: tuple[int, ...] = ()) -> Candidate:
-        return Candidate(blocks, self.space.complete(hparams), parents)
+        return self.space.candidate(blocks, hparams, parents)
 
     def _is_new(self, candidate: Candidate) -> bool:
         return candidate.key not in self._taken
 
     def _first_new(self, candidates: Iterable[Candidate]) -> Candidate | None:
-        return next(filter(self._is_new, candidates), None)
+        new = itertools.islice(filter(self._is_new, candidates), _MAX_REJECTIONS)
+        return next((one for one in new if not self.space.why_rejected(one.architecture)), None)
 
     def _random(self, length: int, rng: Generator) -> Candidate:
         return self._candidate(self.space.random_blocks(length, rng), self.space.random_hparams(rng))

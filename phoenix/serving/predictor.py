@@ -1,18 +1,27 @@
 """A trial's saved model, applied to users' files."""
 
 import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from phoenix.arrays import Array
+import numpy as np
+
+from phoenix.arrays import Array, Rows
 from phoenix.blocks.registry import get_block
 from phoenix.data.columns import Notify
-from phoenix.data.preprocessing import Preprocessing
+from phoenix.data.scoring import score
+from phoenix.data.storage import Cache
+from phoenix.data.stored import Fitted, from_json
 from phoenix.metrics import Scores
 from phoenix.quiet import native_stderr_hidden
 from phoenix.runs.folder import PREPROCESSING, Run
 from phoenix.runs.storage import DamagedFile
+from phoenix.spec import resources
+from phoenix.spec.problem import tower_signature
 
 
 class Predictor:
@@ -34,27 +43,43 @@ class Predictor:
         with native_stderr_hidden():
             from phoenix.models.bags import build_bag
 
-            sizes = self.preprocessing.inputs, self.preprocessing.label.outputs
-            return build_bag(self.trial.candidate.architecture, *sizes, self._weights)
+            return build_bag(self.trial.candidate, self._signature, self._weights)
 
     def predict(self, path: str, notify: Notify) -> dict[str, Array]:
-        """Columns by name, with one row for each of the file's."""
-        features = self.preprocessing.features(self.preprocessing.read(path), notify)
-        return self.preprocessing.label.predictions(self._logits(features))
+        """Columns by name, with one row for each of the data's."""
+        with self._scratch() as cache:
+            inputs = self.preprocessing.inputs(path, notify, cache)
+            logits = self._logits(inputs.features)
+        label = self.preprocessing.label
+        columns = label.predictions(
+            logits / self._spec.temperature if label.task == "classification" else logits
+        )
+        if (picks := inputs.picks) is not None:
+            columns = {
+                name: np.where(picks < 0, "", values.astype(object)[picks])
+                for name, values in columns.items()
+            }
+        return inputs.leading | columns
 
     def evaluate(self, path: str, notify: Notify) -> Scores:
-        examples = self.preprocessing.examples(self.preprocessing.read(path), notify, allow_new_classes=True)
-        return self.preprocessing.label.score(
-            examples.truth, self._logits(examples.features), examples.weights
-        )
+        with self._scratch() as cache:
+            examples = self.preprocessing.load(path, notify, cache, "test")
+            logits = examples.labelled_logits(self._logits(examples.features))
+        return score(self.preprocessing, *examples.labelled(), logits)
+
+    @contextmanager
+    def _scratch(self) -> Iterator[Cache]:
+        with tempfile.TemporaryDirectory() as folder:
+            yield Cache(Path(folder), resources.cache(self._spec).memory_bytes)
 
     def _load(self, path: Path, trial: str) -> None:
         run = Run(path)
         self.trial = run.find(trial)
         self._weights = run.weights(self.trial)
-        self.preprocessing = Preprocessing.from_json(run.read_json(PREPROCESSING))
+        self.preprocessing: Fitted = from_json(run.read_json(PREPROCESSING))
+        self._spec, self._signature = run.spec, tower_signature(run.spec, self.preprocessing.signature)
 
-    def _logits(self, features: Array) -> Array:
+    def _logits(self, features: Rows) -> Array:
         model = self.model  # loads Keras quietly
         from phoenix.models.bags import predict_logits
 

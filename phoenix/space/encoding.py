@@ -13,7 +13,7 @@ class Encoding:
     """One variable for each of `depth` positions, then one for each hyperparameter."""
 
     def __init__(self, space: SearchSpace, depth: int, *, padded: bool = False, align_head: bool = False):
-        self._parameters = space.parameters
+        self._parameters, self._searched = space.parameters, space.searched
         self._depth = depth
         self._align_head = align_head
         self._blocks = (*space.blocks, EMPTY) if padded else space.blocks
@@ -26,11 +26,11 @@ class Encoding:
 
     def encode(self, candidate: Candidate) -> list[int]:
         """A user's suggestion may hold what the space does not list; that becomes UNLISTED."""
-        padding = (EMPTY,) * self._depth
+        padding, architecture = (EMPTY,) * self._depth, self._searched(candidate.architecture)
         if self._align_head:
-            blocks = (padding + candidate.architecture)[-self._depth :]
+            blocks = (padding + architecture)[-self._depth :]
         else:
-            blocks = (candidate.architecture + padding)[: self._depth]
+            blocks = (architecture + padding)[: self._depth]
         levels = [self._blocks.index(block) if block in self._blocks else UNLISTED for block in blocks]
         for parameter in self._parameters:
             value = candidate.hparams.get(parameter.name)

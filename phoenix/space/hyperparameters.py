@@ -9,6 +9,8 @@ from phoenix.space.candidate import Hparams, Value
 # A rate that works for each optimiser on standardised inputs.
 USUAL_LEARNING_RATE = {"adam": 0.003, "momentum": 0.03, "sgd": 0.1, "adagrad": 0.1, "rmsprop": 0.002}
 OPTIMIZERS = tuple(USUAL_LEARNING_RATE)
+# With the inputs that each is for.
+AUGMENTATIONS = {"shift": "image", "flip": "image", "cutout": "image", "time_mask": "sequence"}
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,14 @@ RULES = {
     "gradient_max_norm": Rule(float),
     "exponential_decay_rate": Rule(float, lambda factor: factor <= 1, "at most 1"),
     "exponential_decay_steps": Rule(int),
+    **dict.fromkeys(
+        ("label_smoothing", *AUGMENTATIONS), Rule(float, lambda share: 0 <= share <= 1, "from 0 to 1")
+    ),
+    **dict.fromkeys(
+        ("TUNABLE_SVDF_output_size", "TUNABLE_SVDF_memory_size", "TUNABLE_SVDF_rank"),
+        Rule(int, lambda size: 0 < size <= 4096, "from 1 to 4096"),
+    ),
+    "TUNABLE_SVDF_projection_size": Rule(int, lambda size: 0 <= size <= 4096, "from 0 to 4096"),
 }
 
 
@@ -39,6 +49,7 @@ class Parameter:
     default: Value
     # The parameter that must be positive for this one to have any effect.
     needs: str | None = None
+    block: str | None = None  # the block that reads it
 
     @property
     def ordered(self) -> bool:

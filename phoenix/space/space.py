@@ -1,13 +1,14 @@
 """The search space: sequences of blocks, with hyperparameters."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from numpy.random import Generator
 
-from phoenix.space.candidate import Architecture, Hparams, Value
+from phoenix.space.candidate import Architecture, Candidate, Hparams, Value
 from phoenix.space.hyperparameters import Parameter, number
+from phoenix.space.repair import Repair
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,8 @@ class SearchSpace:
     parameters: tuple[Parameter, ...] = ()
     # Completed trials needed for depth 2, 3, ...; a leading 0 stands for depth 1. Empty: five for each.
     depth_thresholds: tuple[int, ...] = ()
+    repair: Repair | None = None  # for image towers; the depths above leave its flatten out
+    why_rejected: Callable[[Architecture], str | None] = lambda architecture: None
 
     def allowed_depth(self, completed: int) -> int:
         thresholds = self.depth_thresholds
@@ -29,11 +32,16 @@ class SearchSpace:
             unlocked = (thresholds[0] > 0) + sum(completed >= threshold for threshold in thresholds)
         return min(max(unlocked, self.minimum_depth), self.maximum_depth)
 
-    def complete(self, hparams: Hparams) -> dict[str, Value]:
-        """Adds defaults, and drops what has no effect, so that equal trainings look equal."""
+    def candidate(self, blocks: Architecture, hparams: Hparams, parents: tuple[int, ...] = ()) -> Candidate:
+        """Repairs, adds defaults, and drops what has no effect, so that equal trainings look equal."""
         values = {parameter.name: parameter.default for parameter in self.parameters} | dict(hparams)
         idle = {p.name for p in self.parameters if p.needs and not number(values, p.needs)}
-        return {name: value for name, value in values.items() if name not in idle}
+        idle |= {p.name for p in self.parameters if p.block and p.block not in blocks}
+        values = {name: value for name, value in values.items() if name not in idle}
+        return Candidate(self.repair(blocks) if self.repair else blocks, values, parents)
+
+    def searched(self, architecture: Architecture) -> Architecture:
+        return self.repair.undone(architecture) if self.repair else architecture
 
     def random_block(self, rng: Generator) -> str:
         return self.blocks[rng.integers(len(self.blocks))]

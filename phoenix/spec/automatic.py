@@ -1,47 +1,91 @@
 """The choices that a spec leaves open. They are made once, and stored with the run."""
 
 import math
+from dataclasses import dataclass
 
+from phoenix import providers
 from phoenix.metrics import Task
+from phoenix.signature import Signature
 from phoenix.spec.generated.phoenix_spec_pb2 import DataSpec, PhoenixSpec
 from phoenix.spec.support import STRATEGIES, strategy_name
 
+
+@dataclass(frozen=True)
+class _Recipe:
+    batch_sizes: tuple[tuple[int, int], ...]  # from this many training rows on, that size
+    epochs: int
+    fewest_steps: int
+    most_steps: int
+
+
+_TABLES = _Recipe(
+    ((200_000, 1024), (50_000, 512), (10_000, 256), (2_000, 128), (300, 64), (0, 32)), 100, 1000, 3000
+)
+_IMAGES = _Recipe(((50_000, 128), (0, 32)), 60, 400, 20_000)
+_SEQUENCES = _Recipe(((50_000, 128), (10_000, 64), (0, 32)), 60, 400, 10_000)
+_WORDS = _Recipe(_SEQUENCES.batch_sizes, 20, 400, 10_000)  # embeddings soon learn the data by heart
+
 _FOLDS = 5
 _MOST_ROWS_FOR_FOLDS = 50_000
-# From this many training rows on, that batch size.
-_BATCH_SIZES = ((200_000, 1024), (50_000, 512), (10_000, 256), (2_000, 128), (300, 64), (0, 32))
-_EPOCHS = 100
-_FEWEST_STEPS, _MOST_STEPS = 1_000, 3_000
+_MOST_VALUES_FOR_FOLDS = 300_000  # in all images or sequences, whose towers cost far more than a table's
+_VALUES_IN_A_WORD = 64
+_HOLDOUT, _FEWEST_HELD_OUT = 0.1, 50
 _FEWEST_EPOCHS = 3
 _FEWEST_STEPS_BETWEEN_VALIDATIONS = 20
-_FEWEST_VALIDATIONS = 10
+_FEWEST_VALIDATIONS, _MOST_VALIDATIONS = 10, 20  # the latter for images and sequences
 
 
-def choose_folds(spec: PhoenixSpec, rows: int) -> int:
+def choose_folds(spec: PhoenixSpec, signature: Signature, rows: int, steps: int) -> int:
+    """`steps` is the length of all sequences together, or else the rows again."""
     if spec.training.folds:
         return spec.training.folds
-    return 1 if spec.data.validation_path or rows > _MOST_ROWS_FOR_FOLDS else min(_FOLDS, rows)
+    values = steps * (_VALUES_IN_A_WORD if signature.vocabularies else math.prod(signature.shape))
+    is_large = rows > _MOST_ROWS_FOR_FOLDS if signature.family == "table" else values > _MOST_VALUES_FOR_FOLDS
+    return 1 if spec.data.validation_path or is_large else min(_FOLDS, rows)
 
 
-def resolve(spec: PhoenixSpec, task: Task, folds: int, training_rows: int) -> PhoenixSpec:
+def choose_holdout(spec: PhoenixSpec, signature: Signature, rows: int) -> float:
+    is_usual = spec.training.HasField("holdout_fraction") or signature.family == "table"
+    return spec.training.holdout_fraction if is_usual or rows * _HOLDOUT < _FEWEST_HELD_OUT else _HOLDOUT
+
+
+def resolve(
+    spec: PhoenixSpec,
+    task: Task,
+    signature: Signature,
+    folds: int,
+    training_rows: int,
+    affordable_steps: int | None = None,
+) -> PhoenixSpec:
     """`training_rows` is what one member trains on."""
     resolved = PhoenixSpec()
     resolved.CopyFrom(spec)
-    resolved.problem_type = PhoenixSpec.DNN
+    resolved.problem_type = getattr(PhoenixSpec, signature.problem)
     if not spec.HasField("replay"):
         resolved.search_type = STRATEGIES[strategy_name(spec)]
+    if signature.provider and spec.objective == "loss":
+        resolved.objective, resolved.maximize = providers.OWN_LOSS, False
     resolved.data.task = DataSpec.CLASSIFICATION if task == "classification" else DataSpec.REGRESSION
-    training = resolved.training
+    recipes = {
+        "table": _TABLES,
+        "image": _IMAGES,
+        "sequence": _WORDS if signature.vocabularies else _SEQUENCES,
+    }
+    recipe, training = recipes[signature.family], resolved.training
     training.folds = folds
-    usual_batch = next(size for rows, size in _BATCH_SIZES if training_rows >= rows)
+    usual_batch = next(size for rows, size in recipe.batch_sizes if training_rows >= rows)
     training.batch_size = min(training.batch_size or usual_batch, training_rows)
     epoch = math.ceil(training_rows / training.batch_size)
-    usual_steps = max(min(max(_EPOCHS * epoch, _FEWEST_STEPS), _MOST_STEPS), _FEWEST_EPOCHS * epoch)
-    training.train_steps = training.train_steps or usual_steps
+    usual_steps = max(
+        min(max(recipe.epochs * epoch, recipe.fewest_steps), recipe.most_steps), _FEWEST_EPOCHS * epoch
+    )
+    steps = training.train_steps = training.train_steps or min(usual_steps, affordable_steps or usual_steps)
+    # A tiny table overfits within a few epochs.
+    usual_gap = min(max(epoch, _FEWEST_STEPS_BETWEEN_VALIDATIONS), 2 * epoch)
+    if recipe is not _TABLES:
+        usual_gap = max(usual_gap, math.ceil(steps / _MOST_VALIDATIONS))
     training.validate_every = training.validate_every or min(
-        max(epoch, _FEWEST_STEPS_BETWEEN_VALIDATIONS),
-        2 * epoch,  # a tiny table overfits within a few
-        math.ceil(training.train_steps / _FEWEST_VALIDATIONS),
+        usual_gap, math.ceil(steps / _FEWEST_VALIDATIONS)
     )
     # Written out, so that a later release's defaults change neither this run nor its replays.
     training.patience, training.schedule = training.patience, training.schedule

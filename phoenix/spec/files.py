@@ -6,6 +6,7 @@ from pathlib import Path
 
 from google.protobuf import text_format
 
+from phoenix import providers
 from phoenix.data.options import BUILTIN_PREFIX
 from phoenix.spec.document import Document
 from phoenix.spec.generated.phoenix_spec_pb2 import PhoenixSpec
@@ -13,6 +14,10 @@ from phoenix.spec.parser import parse_into
 from phoenix.text import decode, read_bytes
 
 PATH_FIELDS = ("path", "validation_path", "test_path")
+
+
+def is_file_path(path: str) -> bool:
+    return not path.startswith((BUILTIN_PREFIX, providers.PREFIX))
 
 
 def read_spec(path: str | Path) -> Document:
@@ -47,5 +52,5 @@ def bundled_spec(name: str) -> Path:
 
 def _move_paths(spec: PhoenixSpec, move: Callable[[str], str]) -> None:
     for name in PATH_FIELDS:
-        if (file := getattr(spec.data, name)) and not file.startswith(BUILTIN_PREFIX):
+        if (file := getattr(spec.data, name)) and is_file_path(file):
             setattr(spec.data, name, move(file))

@@ -1,6 +1,11 @@
 """The hyperparameters that a spec asks to search."""
 
+import dataclasses
+
+from phoenix.blocks.registry import get_block
+from phoenix.space.encoding import EMPTY
 from phoenix.space.hyperparameters import (
+    AUGMENTATIONS,
     USUAL_LEARNING_RATE,
     Parameter,
     linear_grid,
@@ -9,6 +14,9 @@ from phoenix.space.hyperparameters import (
 )
 from phoenix.spec.document import shortest_float
 from phoenix.spec.generated.phoenix_spec_pb2 import PhoenixSpec, TrainingSpec
+
+# Hyperparameters whose values a field of the training spec lists.
+LISTED = {name: f"{name}s" for name in ("weight_decay", "label_smoothing", *AUGMENTATIONS)}
 
 
 def parameters(spec: PhoenixSpec) -> tuple[Parameter, ...]:
@@ -21,9 +29,17 @@ def parameters(spec: PhoenixSpec) -> tuple[Parameter, ...]:
 
     optimizers = tuple(dict.fromkeys(spec.training.optimizers)) or ("adam",)
     found = [Parameter("optimizer", optimizers, optimizers[0]), _learning_rate(spec.training, optimizers)]
-    if spec.training.weight_decays:
-        decays = list(map(shortest_float, spec.training.weight_decays))
-        found.append(ordered_parameter("weight_decay", decays, near=decays[0]))
+    for name, field in LISTED.items():
+        if values := list(map(shortest_float, getattr(spec.training, field))):
+            found.append(ordered_parameter(name, values, near=values[0]))
+    towers = [*spec.user_suggestions, *spec.replay.towers]
+    for block in dict.fromkeys(
+        [*spec.blocks_to_use, *(name for tower in towers for name in tower.architecture)]
+    ):
+        if block != EMPTY:
+            found += [
+                dataclasses.replace(parameter, block=block) for parameter in get_block(block).parameters
+            ]
     if spec.apply_dropouts_between_blocks:
         found.append(ordered_parameter("dropout_rate", [0.0, *linear_grid(*bounds("dropout"), 10)], near=0.1))
     if learning.apply_exponential_decay:

@@ -2,7 +2,20 @@
 
 from phoenix.runs.trials import Trial
 from phoenix.spec.generated.phoenix_spec_pb2 import PhoenixSpec
+from phoenix.spec.grids import LISTED
+from phoenix.spec.support import scales_training
 from phoenix.spec.towers import write_tower
+
+_KEPT = (
+    "weight_feature_name",
+    "lengths_feature_name",
+    "cnn_data_format",
+    "use_auxiliary_head",
+    "auxiliary_head_loss_weight",
+    "disable_last_dense_layer",
+    "temperature",
+    "maximize",
+)
 
 
 def replay_spec(resolved: PhoenixSpec, trial: Trial) -> PhoenixSpec:
@@ -14,10 +27,13 @@ def replay_spec(resolved: PhoenixSpec, trial: Trial) -> PhoenixSpec:
         objective=resolved.objective,
         seed=resolved.seed,
     )
-    for searched in ("optimizers", "min_learning_rate", "max_learning_rate", "weight_decays"):
+    for searched in ("optimizers", "min_learning_rate", "max_learning_rate", *LISTED.values()):
         spec.training.ClearField(searched)
-    if resolved.weight_feature_name:
-        spec.weight_feature_name = resolved.weight_feature_name
+    for name in _KEPT + (
+        ("use_parameter_scaled_training", "maximum_depth") if scales_training(resolved) else ()
+    ):
+        if resolved.HasField(name):
+            setattr(spec, name, getattr(resolved, name))
     if resolved.learning_spec.lr_warmup_steps:
         spec.learning_spec.lr_warmup_steps = resolved.learning_spec.lr_warmup_steps
     write_tower(spec.replay.towers.add(), trial.candidate)

@@ -1,15 +1,24 @@
 """What the user asked for: flags over --set over a spec file, and the bundled search if they give none."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from phoenix.spec.detected import add_detected
 from phoenix.spec.document import Document
 from phoenix.spec.files import bundled_spec, read_spec
 from phoenix.spec.generated.phoenix_spec_pb2 import PhoenixSpec
+from phoenix.spec.grids import LISTED
 from phoenix.spec.parser import parse_into
+from phoenix.spec.problem import problem
 from phoenix.spec.validation import validate
 
-TABLE_SPEC = "table.pbtxt"
+_BUNDLED = {
+    "DNN": "table.pbtxt",
+    "CNN": "image.pbtxt",
+    "RNN_LAST_ACTIVATIONS": "sequence.pbtxt",
+    "RNN_ALL_ACTIVATIONS": "tagging.pbtxt",
+}
 
 _FIELDS_OF_A_SEARCH = ("blocks_to_use", "user_suggestions", "replay", "problem_type", "search_type")
 # The bundled suggestions could stray outside a space that any of these has changed.
@@ -24,7 +33,7 @@ _FIELDS_OF_A_SPACE = (
     "training.optimizers",
     "training.min_learning_rate",
     "training.max_learning_rate",
-    "training.weight_decays",
+    *(f"training.{field}" for field in LISTED.values()),
 )
 
 
@@ -56,16 +65,19 @@ def make_request(
         flags.set(override.path, override.value, override.flag)
     own.overlay(flags)
     needs_bundled &= not own.has("replay")
-    document = _over_bundled(own) if needs_bundled else own
+    written = copy.deepcopy(own.spec)
+    add_detected(own)
+    bundled = _BUNDLED[problem(own.spec) or "DNN"] if needs_bundled else None
+    document = _over_bundled(own, bundled) if bundled else own
     validate(document)
     document.raise_problems()
     # The user did not write the bundled spec, and is not told of its unread fields.
     notes = tuple(note for note in document.notes if not (needs_bundled and note.startswith(document.source)))
-    return Request(own.spec, document.spec, TABLE_SPEC if needs_bundled else None, notes)
+    return Request(written, document.spec, bundled, notes)
 
 
-def _over_bundled(own: Document) -> Document:
-    document = read_spec(bundled_spec(TABLE_SPEC))
+def _over_bundled(own: Document, name: str) -> Document:
+    document = read_spec(bundled_spec(name))
     spec = document.spec
     if any(map(own.has, _FIELDS_OF_A_SPACE)) or (
         own.spec.search_type == PhoenixSpec.CONSTRAINED_ADAPTIVE_COORDINATE_DESCENT

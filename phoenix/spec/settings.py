@@ -1,7 +1,12 @@
 """What a valid spec says of the search and the training, as typed settings."""
 
+import dataclasses
+import functools
 from dataclasses import dataclass
 
+from phoenix.blocks.feasibility import why_infeasible
+from phoenix.blocks.flatten import DEFAULT_FLATTEN
+from phoenix.blocks.registry import Size, all_blocks
 from phoenix.metrics import Metric
 from phoenix.search.options import (
     DescentOptions,
@@ -12,18 +17,20 @@ from phoenix.search.options import (
 )
 from phoenix.space.candidate import Candidate
 from phoenix.space.cells import CellLayout
+from phoenix.space.repair import Repair
 from phoenix.space.space import SearchSpace
 from phoenix.spec import grids
 from phoenix.spec.durations import parse_duration
 from phoenix.spec.generated.phoenix_spec_pb2 import LinearModelSpec, PhoenixSpec, TrainingSpec
-from phoenix.spec.problem import objective
-from phoenix.spec.support import strategy_name
+from phoenix.spec.problem import family, objective
+from phoenix.spec.resources import worker_bytes
+from phoenix.spec.support import scales_training, strategy_name
 from phoenix.spec.towers import read_tower
 from phoenix.training.jobs import Plan
 
 _DEFAULT_MAX_TRIALS, _DEFAULT_SECONDS = 200, 600
-# The published default is a convolution, which cannot follow a dense block.
-_REDUCTION_FOR_TABLES = "FULLY_CONNECTED_PYRAMID"
+# The published default is a convolution, which suits only images.
+_REDUCTIONS = {"table": "FULLY_CONNECTED_PYRAMID", "sequence": "IDENTITY"}
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,7 @@ class Settings:
     space: SearchSpace
     strategy: StrategyOptions | None  # None: the suggestions are all there is to train
     suggestions: tuple[Candidate, ...]
+    rejections: tuple[str, ...]  # of suggestions that cannot be trained
     is_replay: bool
     plan: Plan
     objective: Metric
@@ -47,22 +55,34 @@ class Settings:
     keep_best: int
 
 
-def settings(spec: PhoenixSpec) -> Settings:
+def settings(spec: PhoenixSpec, image: Size | None = None) -> Settings:
     """`spec` has its automatic choices made."""
     is_replay, training = spec.HasField("replay"), spec.training
+    space, towers = (
+        search_space(spec, image),
+        list(map(read_tower, spec.replay.towers if is_replay else spec.user_suggestions)),
+    )
+    reasons = [space.why_rejected(space.candidate(tower.architecture, {}).architecture) for tower in towers]
     return Settings(
-        space=search_space(spec),
+        space=space,
         strategy=strategy_options(spec) if spec.blocks_to_use and not is_replay else None,
-        suggestions=tuple(map(read_tower, spec.replay.towers if is_replay else spec.user_suggestions)),
+        suggestions=tuple(tower for tower, reason in zip(towers, reasons, strict=True) if not reason),
+        rejections=tuple(
+            f"Given tower {n} is rejected: {reason}." for n, reason in enumerate(reasons, 1) if reason
+        ),
         is_replay=is_replay,
         plan=Plan(
             steps=training.train_steps,
             batch_size=training.batch_size,
             validate_every=training.validate_every,
             patience=training.patience,
-            warmup_steps=spec.learning_spec.lr_warmup_steps,
+            warmup_steps=spec.learning_spec.lr_warmup_steps
+            or round(training.warmup_fraction * training.train_steps),
             cosine=training.schedule != TrainingSpec.CONSTANT,
             stop_step=spec.replay.stop_step or None,
+            steps_per_block=max(training.train_steps // spec.maximum_depth, 1)
+            if scales_training(spec)
+            else 0,
         ),
         objective=objective(spec),
         budget=budget(spec),
@@ -81,18 +101,35 @@ def budget(spec: PhoenixSpec) -> Budget:
     return Budget(max_trials, seconds, parse_duration(spec.budget.trial_time_limit))
 
 
-def search_space(spec: PhoenixSpec) -> SearchSpace:
-    return SearchSpace(
+def search_space(spec: PhoenixSpec, image: Size | None) -> SearchSpace:
+    space = SearchSpace(
         blocks=tuple(dict.fromkeys(spec.blocks_to_use)),
         minimum_depth=spec.minimum_depth,
         maximum_depth=spec.maximum_depth,
         parameters=grids.parameters(spec),
         depth_thresholds=tuple(spec.increase_complexity_minimum_trials),
     )
+    if image is None:
+        return space
+
+    def of_kind(kind: str) -> frozenset[str]:
+        return frozenset(name for name, block in all_blocks().items() if block.kind == kind)
+
+    limits = {"image": image, "batch_size": spec.training.batch_size, "most_bytes": worker_bytes(spec)}
+    cells = cell_layout(spec) if strategy_name(spec) == "constrained_descent" else None
+    fewest = cells.depth(cells.blocks_in_cell if cells.replicate else 1) if cells else spec.minimum_depth
+    return dataclasses.replace(
+        space,
+        maximum_depth=max(spec.maximum_depth - 1, spec.minimum_depth, fewest),  # the flatten takes a place
+        repair=Repair(of_kind("dense"), of_kind("flatten"), DEFAULT_FLATTEN),
+        why_rejected=functools.partial(why_infeasible, **limits),  # type: ignore[arg-type]
+    )
 
 
 def cell_layout(spec: PhoenixSpec) -> CellLayout:
-    reduction = spec.reduction_block_type if spec.HasField("reduction_block_type") else _REDUCTION_FOR_TABLES
+    reduction = spec.reduction_block_type
+    if not spec.HasField("reduction_block_type"):
+        reduction = _REDUCTIONS.get(family(spec) or "table", reduction)
     return CellLayout(spec.num_blocks_in_cell, reduction, spec.replicate_cell)
 
 

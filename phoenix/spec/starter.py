@@ -4,17 +4,21 @@ from pathlib import Path
 
 from phoenix.spec.files import bundled_spec, spec_text
 from phoenix.spec.generated.phoenix_spec_pb2 import DataSpec, PhoenixSpec
-from phoenix.spec.request import TABLE_SPEC, Override, make_request
+from phoenix.spec.request import Override, make_request
 
 
 def starter_spec(data: str | None, label: str | None, folder: Path) -> str:
-    if data:
-        make_request(None, overrides=[Override("--data", "data.path", data)])  # refuses a missing file
+    given = [
+        Override(f"--{flag}", f"data.{name}", value)
+        for flag, name, value in (("data", "path", data), ("label", "label", label))
+        if value
+    ]
+    bundled = str(make_request(None, overrides=given).bundled)
     section = '# data { path: "train.csv" label: "y" }\n'
     if data or label:
         section = spec_text(PhoenixSpec(data=DataSpec(path=data, label=label)), folder)
     return (
         f"# Paths are relative to this file.\n{section}\n"
         '# With no budget, a search stops at 200 trials or 10 minutes.\n# budget { time_limit: "2m" }\n\n'
-        + bundled_spec(TABLE_SPEC).read_text()
+        + bundled_spec(bundled).read_text()
     )

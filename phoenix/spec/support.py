@@ -17,28 +17,22 @@ STRATEGIES = {
 DEFAULT_STRATEGY = "coordinate_descent"
 
 UNSUPPORTED_FIELDS = (
-    "auxiliary_head_loss_weight",
-    "cnn_data_format",
-    "disable_last_dense_layer",
     "distillation_spec",
     "enable_fast_termination",
     "ensemble_spec",
     "is_input_shared",
-    "lengths_feature_name",
     "merge_losses_of_multitask",
     "multi_task_spec",
     "pass_label_dict_as_is",
     "primary_task_name",
-    "temperature",
     "transfer_learning_spec",
-    "use_auxiliary_head",
-    "use_parameter_scaled_training",
     "use_synchronous_optimizer",
 )
 
 _DESCENTS = ("coordinate_descent", "constrained_descent", "genetic")
 _STRATEGIES_READING = {
     "beam_size": _DESCENTS,
+    "use_parameter_scaled_training": _DESCENTS,
     "maximum_depth": (*_DESCENTS, "linear_model"),
     "increase_complexity_probability": (*_DESCENTS, "linear_model"),
     "increase_complexity_minimum_trials": (*_DESCENTS, "linear_model"),
@@ -63,8 +57,8 @@ def strategy_name(spec: PhoenixSpec) -> str:
     return next((name for name, value in STRATEGIES.items() if value == spec.search_type), DEFAULT_STRATEGY)
 
 
-def is_for_tables(spec: PhoenixSpec) -> bool:
-    return spec.problem_type in (PhoenixSpec.UNKNOWN_PROBLEM_TYPE, PhoenixSpec.DNN)
+def scales_training(spec: PhoenixSpec) -> bool:
+    return spec.use_parameter_scaled_training and strategy_name(spec) in _DESCENTS
 
 
 def check_support(document: Document) -> None:
@@ -77,9 +71,6 @@ def check_support(document: Document) -> None:
             document.note(path, f"{field.name} is at its default, and has no effect.")
         else:
             document.complain(path, f"{field.name} is not supported in this release. Remove it.")
-    if not is_for_tables(spec):
-        name = PhoenixSpec.ProblemType.Name(spec.problem_type)
-        document.complain("problem_type", f"problem_type {name} is not supported in this release; DNN is.")
     if len(spec.replay.towers) > 1:
         document.complain("replay.towers[1]", "A replay of several towers is not supported in this release.")
     _note_unread_fields(document)

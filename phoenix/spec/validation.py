@@ -4,17 +4,20 @@ import math
 from collections.abc import Callable
 from pathlib import Path
 
+from phoenix import providers
 from phoenix.blocks.registry import all_blocks, why_unknown
-from phoenix.data.options import BUILTIN_PREFIX
 from phoenix.errors import suggest
 from phoenix.metrics import OBJECTIVE_NAMES, named_metric
 from phoenix.space.encoding import EMPTY
+from phoenix.space.hyperparameters import RULES
 from phoenix.spec.document import Document
 from phoenix.spec.durations import parse_duration
-from phoenix.spec.files import PATH_FIELDS
+from phoenix.spec.files import PATH_FIELDS, is_file_path
 from phoenix.spec.generated.phoenix_spec_pb2 import DataSpec
+from phoenix.spec.grids import LISTED
 from phoenix.spec.settings import cell_layout
-from phoenix.spec.support import check_support, is_for_tables, strategy_name
+from phoenix.spec.suitability import check_suitability
+from phoenix.spec.support import check_support, strategy_name
 from phoenix.spec.towers import check_hparams, optimizer_problem
 from phoenix.text import similar_file
 
@@ -30,7 +33,9 @@ _NOT_NEGATIVE: Bound = "0 or more", lambda value: 0 <= value < math.inf
 _BOUNDS: list[tuple[Bound, str]] = [
     (_between(1, 1000), "minimum_depth maximum_depth num_blocks_in_cell training.folds"),
     (_between(0, 1), "increase_complexity_probability mutate_probability crossover_probability"),
-    (_between(0, 1), "random_architecture_probability"),
+    (_between(0, 1), "random_architecture_probability auxiliary_head_loss_weight training.warmup_fraction"),
+    (_between(0.001, 0.5), "training.holdout_fraction"),
+    (_POSITIVE, "temperature data.max_length resources.memory_mb"),
     (_between(0, 2**32 - 1), "seed replay.trial_seed"),
     (_between(1, 3), "harmonica.degree"),
     (_between(1, 8), "harmonica.sparsity"),
@@ -57,10 +62,9 @@ _RANGES: dict[str, Bound] = {
 def validate(document: Document) -> None:
     check_support(document)
     in_bounds = _check_numbers(document)
-    if is_for_tables(document.spec):  # otherwise every block would repeat the one refusal
-        _check_blocks(document)
-        if in_bounds and document.whole and not document.spec.HasField("replay"):
-            _check_strategy(document)
+    _check_blocks(document)
+    if in_bounds and document.whole and not document.spec.HasField("replay"):
+        _check_strategy(document)
     _check_training(document)
     _check_data(document)
 
@@ -104,6 +108,7 @@ def _check_blocks(document: Document) -> None:
     for path, name in names.items():
         if name not in all_blocks():
             document.complain(path, why_unknown(name))
+    check_suitability(document, names)
     if spec.HasField("replay") and not spec.replay.towers and document.whole:
         document.complain("replay", "replay needs a tower: replay { towers { architecture: ... } }.")
 
@@ -114,7 +119,7 @@ def _check_strategy(document: Document) -> None:
         document.complain("blocks_to_use", "blocks_to_use is empty. `phoenix blocks` lists the choices.")
     if strategy in ("random", "harmonica"):
         for index, tower in enumerate(spec.user_suggestions):
-            if len(tower.architecture) != spec.minimum_depth:
+            if sum("FLATTEN" not in name for name in tower.architecture) != spec.minimum_depth:
                 message = f"This tower is trained, but {strategy} search stays at minimum_depth."
                 document.note(f"user_suggestions[{index}]", message)
     chances = spec.mutate_probability, spec.crossover_probability, spec.random_architecture_probability
@@ -127,7 +132,7 @@ def _check_strategy(document: Document) -> None:
     if spec.maximum_depth <= cells.blocks_in_cell:
         document.note("maximum_depth", "maximum_depth has no room for a whole cell and its reduction block.")
     elif not spec.HasField("reduction_block_type"):
-        document.note("search_type", f"reduction_block_type is unset; for a table it is {cells.reduction}.")
+        document.note("search_type", f"reduction_block_type is unset; here it is {cells.reduction}.")
     smallest = cells.depth(cells.blocks_in_cell if cells.replicate else 1)
     if spec.maximum_depth < smallest:
         message = f"maximum_depth must be {smallest} or more, to hold a cell and its reduction block."
@@ -143,17 +148,25 @@ def _check_training(document: Document) -> None:
     for index, name in enumerate(spec.training.optimizers):
         if problem := optimizer_problem(name):
             document.complain(f"training.optimizers[{index}]", problem)
-    for index, decay in enumerate(spec.training.weight_decays):
-        if not 0 <= decay < math.inf:
-            document.complain(
-                f"training.weight_decays[{index}]", f"A weight decay must be 0 or more, not {decay:g}."
-            )
+    for name, field in LISTED.items():
+        for index, value in enumerate(getattr(spec.training, field)):
+            if not (math.isfinite(value) and RULES[name].allows(value)):
+                document.complain(
+                    f"training.{field}[{index}]", f"{name} must be {RULES[name].wording}, not {value:g}."
+                )
     for path in ("budget.time_limit", "budget.trial_time_limit"):
         if document.has(path) and not parse_duration(document.get(path)):
             document.complain(
                 path, f'{path} must be a time such as 90s, 10m or 2h, not "{document.get(path)}".'
             )
-    if spec.objective not in OBJECTIVE_NAMES:
+    if spec.objective in OBJECTIVE_NAMES and spec.HasField("maximize"):
+        document.complain("maximize", f"{spec.objective} has a direction of its own. Remove maximize.")
+    elif spec.objective not in OBJECTIVE_NAMES and spec.data.path.startswith(providers.PREFIX):
+        if not spec.HasField("maximize"):
+            document.complain(
+                "objective", f"Say with maximize: true or false which way {spec.objective} improves."
+            )
+    elif spec.objective not in OBJECTIVE_NAMES:
         document.complain(
             "objective", f'Unknown metric "{spec.objective}".{suggest(spec.objective, OBJECTIVE_NAMES)}'
         )
@@ -170,7 +183,7 @@ def _check_data(document: Document) -> None:
     for path in (f"data.{name}" for name in PATH_FIELDS):
         file, flag = document.get(path), path.removeprefix("data.").replace("path", "data")
         moved = "" if document.place(path).source.startswith("--") else f" If it has moved, pass --{flag}."
-        if document.has(path) and not file.startswith(BUILTIN_PREFIX) and not Path(file or "\0").exists():
+        if document.has(path) and is_file_path(file) and not Path(file or "\0").exists():
             document.complain(path, f'There is no file "{file}".{similar_file(file) or moved}')
     if data.validation_path and document.spec.training.folds > 1:
         document.complain(

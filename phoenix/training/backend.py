@@ -12,6 +12,8 @@ Tree = Any  # tensors, in nested lists and tuples
 loop: Callable[[Any, Any, Callable[[Tensor, Tree], Tree], Tree], Tree] = keras.ops.fori_loop
 vectorize: Callable[[Callable[[Tree], Tree], Tree], Tree] = keras.ops.vectorized_map
 
+HAS_DYNAMIC_SHAPES = keras.backend.backend() == "tensorflow"  # outside XLA
+
 if keras.backend.backend() == "tensorflow":
     import tensorflow as tf
 

@@ -100,7 +100,7 @@ class Cohort:
         steps, parameters = max(member.step for member in bag), self._stacks[0].workspace.parameters
         if failure := next((member.failure for member in bag if member.failure), None):
             return Outcome(trial_id, "failed", failure, steps, parameters)
-        row_order = np.argsort(np.concatenate([member.validation_rows for member in bag]))
+        row_order = np.argsort(np.concatenate([member.row_of_logits for member in bag]), kind="stable")
         return Outcome(
             trial_id,
             "interrupted" if trial_id in self._checkpoints else "completed",

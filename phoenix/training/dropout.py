@@ -4,22 +4,34 @@ import keras
 import numpy as np
 from keras import ops
 
+from phoenix.arrays import Array
 from phoenix.training.backend import Tensor
 
 # Odd, with well-mixed bits.
 _MULTIPLIERS = np.int32(0x2C1B3C6D), np.int32(0x297A2D39)
 
 
-class HashedDropout(keras.layers.Layer):  # type: ignore[misc]
-    """Hashes one random word a row with one fixed word a unit.
+def uniform(noise: Tensor, salt: Tensor) -> Tensor:
+    """Numbers from 0 to 1, hashed from two tensors of 32-bit words.
 
-    That costs a few integer operations a unit, far less than a generator, and keeps no state: a member's
-    mask is the same in any stack.
+    That costs a few integer operations, far less than a generator, and keeps no state: a member's numbers
+    are the same in any stack.
     """
+    word = ops.bitwise_xor(noise, salt) * _MULTIPLIERS[0]
+    word = ops.bitwise_xor(word, ops.right_shift(word, 15)) * _MULTIPLIERS[1]
+    return ops.cast(word, "float32") * 2.0**-32 + 0.5
 
-    def __init__(self, position: int) -> None:
+
+def salts(seed: int, shape: tuple[int, ...]) -> Array:
+    return np.random.default_rng(seed).integers(-(2**31), 2**31, shape, dtype=np.int32)
+
+
+class HashedDropout(keras.layers.Layer):  # type: ignore[misc]
+    """Hashes one random word a row with one fixed word a unit."""
+
+    def __init__(self, position: int, *, is_sequence: bool = False) -> None:
         super().__init__()
-        self.position = position
+        self.position, self.is_sequence = position, is_sequence
 
     def compute_output_shape(self, x_shape: tuple[int, ...]) -> tuple[int, ...]:
         return x_shape
@@ -27,10 +39,9 @@ class HashedDropout(keras.layers.Layer):  # type: ignore[misc]
     def call(self, x: Tensor, noise: Tensor, rate: Tensor, training: bool = False) -> Tensor:
         if not training:
             return x
-        units = np.random.default_rng(self.position).integers(-(2**31), 2**31, x.shape[1:], dtype=np.int32)
-        per_row = (-1,) + (1,) * units.ndim
+        per_row = (-1,) + (1,) * (len(x.shape) - 1)
         noise, rate = ops.reshape(noise, per_row), ops.reshape(rate, per_row)
-        word = ops.bitwise_xor(noise, units) * _MULTIPLIERS[0]
-        word = ops.bitwise_xor(word, ops.right_shift(word, 15)) * _MULTIPLIERS[1]
-        kept = ops.cast(word, "float32") >= (rate - 0.5) * 2.0**32
+        if self.is_sequence:  # whose number of steps is not fixed
+            noise += ops.expand_dims(ops.arange(ops.shape(x)[1], dtype="int32") * _MULTIPLIERS[1], -1)
+        kept = uniform(noise, salts(self.position, x.shape[1 + self.is_sequence :])) >= rate
         return x * ops.where(kept, 1 / (1 - rate), 0.0)

@@ -9,14 +9,15 @@ from phoenix.errors import describe
 from phoenix.training.cohort import Cohort, Monitor
 from phoenix.training.jobs import Job, Outcome, Plan
 from phoenix.training.member import Member
+from phoenix.training.model import Shape
+from phoenix.training.modes import PLAIN, Mode
 from phoenix.training.phases import PhaseTimes
-from phoenix.training.program import REGULARIZERS, Shape
 from phoenix.training.resident import ResidentData
 from phoenix.training.stack import Stack
 from phoenix.training.workspace import Layout, Workspace, WorkspaceCache
 
-_MAX_STEPS_PER_CALL = 1000
-_MAX_ROWS_PER_PREDICTION = 2048
+_MAX_STEPS_PER_CALL = 250
+_MAX_ROWS_PER_PREDICTION = {"table": 2048, "image": 128, "sequence": 128}
 
 
 def evaluate_batch(
@@ -37,33 +38,27 @@ def evaluate_batch(
     cohorts: dict[tuple[Shape, int | None], list[Job]] = {}
     for job in jobs:
         # A job that goes on from a checkpoint is out of step with all others.
-        cohorts.setdefault((_shape(job, data), job.trial_id if job.checkpoint else None), []).append(job)
+        cohorts.setdefault(
+            (Shape.of(job.candidate, data.host.signature), job.trial_id if job.checkpoint else None), []
+        ).append(job)
     outcomes: dict[int, Outcome] = {}
     for (shape, _), cohort in cohorts.items():
         phase = PhaseTimes()
         try:
-            members = [Member(job, fold, data) for job in cohort for fold in range(data.host.folds)]
+            own_plan = plan.for_depth(len(shape.architecture))
+            members = [
+                Member(job, fold, data, plan.batch_size) for job in cohort for fold in range(data.host.folds)
+            ]
             stacks = []
             for workspace in _workspaces(shape, len(members), data, plan, stack_bytes, workspaces, phase):
                 size = workspace.layout.members
-                stacks.append(Stack(members[:size], workspace, data.examples, plan, phase))
+                stacks.append(Stack(members[:size], workspace, data, own_plan, phase))
                 del members[:size]
-            results = Cohort(stacks, plan, phase).run(monitor)
+            results = Cohort(stacks, own_plan, phase).run(monitor)
         except Exception as error:  # a user's block may raise anything
             results = [Outcome(j.trial_id, "failed", describe(error), seconds=phase.seconds) for j in cohort]
         outcomes |= {outcome.trial_id: outcome for outcome in results}
     return [outcomes[job.trial_id] for job in jobs]
-
-
-def _shape(job: Job, data: ResidentData) -> Shape:
-    architecture, hparams = job.candidate.architecture, job.candidate.hparams
-    # Dropout follows blocks, so a tower without any has no place for it.
-    named = tuple(
-        name for name in REGULARIZERS if name in hparams and (architecture or name != "dropout_rate")
-    )
-    return Shape(
-        architecture, str(hparams["optimizer"]), named, data.host.features.shape[1], data.host.outputs
-    )
 
 
 def _workspaces(
@@ -77,20 +72,26 @@ def _workspaces(
 ) -> list[Workspace]:
     """One for each stack that the members are divided into."""
     largest_fold = max(map(len, data.validation_rows))
-    rows = math.ceil(largest_fold / math.ceil(largest_fold / _MAX_ROWS_PER_PREDICTION))
-    steps = min(plan.validate_every, _MAX_STEPS_PER_CALL)
+    rows = math.ceil(
+        largest_fold / math.ceil(largest_fold / _MAX_ROWS_PER_PREDICTION[shape.signature.family])
+    )
+    rows, steps = data.fit_calls(rows, _MAX_STEPS_PER_CALL, plan.batch_size)
 
-    def lookup(sizes: list[int], *, xla: bool) -> list[Workspace]:
-        layouts = {
-            n: Layout(shape, n, plan.batch_size, steps, rows, len(data.host.features), xla) for n in sizes
-        }
+    def lookup(sizes: list[int], mode: Mode) -> list[Workspace]:
+        data_shape = data.examples.features.shape
+        layouts = {n: Layout(shape, n, plan.batch_size, steps, rows, tuple(data_shape), mode) for n in sizes}
         found = {size: cache.lookup(layout, data.examples, phase) for size, layout in layouts.items()}
         return [found[size] for size in sizes]
 
     with phase("build"):
-        fitting = stack_bytes and stack_bytes // cache.member_bytes(shape, max(rows, plan.batch_size))
-    stacks = math.ceil(members / max(fitting, 1))
+        profile = cache.profile(shape)
+    mode, stacks = profile.mode(data.lengths_vary), members
+    if stack_bytes and mode.xla and profile.is_stackable and data.is_stackable:
+        member_bytes = profile.member_bytes(max(rows, plan.batch_size), data.host.features.shape[1])
+        stacks = math.ceil(members / max(stack_bytes // member_bytes, 1))
     try:
-        return lookup([len(part) for part in np.array_split(range(members), stacks)], xla=True)
+        return lookup([len(part) for part in np.array_split(range(members), stacks)], mode)
     except Exception:  # a block that cannot be vectorised, or that XLA cannot compile
-        return lookup([1] * members, xla=False)
+        if (mode, stacks) == (PLAIN, members):
+            raise
+        return lookup([1] * members, PLAIN)

@@ -1,9 +1,10 @@
 """What goes into training and what comes out: plain data, which crosses between processes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from phoenix.arrays import Array, NamedArrays
+from phoenix.arrays import Array, NamedArrays, Rows
+from phoenix.signature import Signature
 from phoenix.space.candidate import Candidate
 
 PHASES = ("gather", "build", "compile", "train", "evaluate", "save")
@@ -11,11 +12,12 @@ PHASES = ("gather", "build", "compile", "train", "evaluate", "save")
 
 @dataclass(frozen=True)
 class TrainingData:
-    features: Array  # float32, (rows, inputs)
-    targets: Array  # int32 classes, or standardised float32 quantities
-    weights: Array  # float32, with a mean of about 1
-    outputs: int  # the number of classes, or 1 for regression
+    features: Rows
+    targets: Array  # int32 classes, or standardised float32 quantities; (rows,) or (rows, steps)
+    weights: Array  # float32, like the targets. A row's add up to about 1, and an unlabelled step's is 0
+    signature: Signature
     fold_of_row: Array  # the fold that validates on each row; -1 where every fold trains on it
+    lengths: Array | None = None  # of sequences
 
     @property
     def folds(self) -> int:
@@ -33,10 +35,26 @@ class Plan:
     warmup_steps: int = 0
     cosine: bool = True
     stop_step: int | None = None  # a replay of a trial that was cut short ends where that did
+    steps_per_block: int = 0  # when set, shallow towers train for less
+    haste: float = 1.0  # how much sooner than its hyperparameters say a shortened trial decays
+
+    def for_depth(self, blocks: int) -> "Plan":
+        steps = min(blocks * self.steps_per_block or self.steps, self.steps)
+        haste = self.steps / steps
+        return replace(self, steps=steps, warmup_steps=round(self.warmup_steps / haste), haste=haste)
 
     @property
     def last_step(self) -> int:
         return min(self.stop_step or self.steps, self.steps)
+
+
+@dataclass(frozen=True)
+class Streaming:
+    """What tf.data's autotuner is given, when the data is on disk."""
+
+    threads: int = 1
+    ram_bytes: int = 1 << 28
+    algorithm: str = "DEFAULT"
 
 
 @dataclass(frozen=True)

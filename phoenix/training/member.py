@@ -11,18 +11,31 @@ from phoenix.training.resident import ResidentData
 
 # A validation loss this many times that of all-zero logits is divergence, though it is finite.
 _DIVERGED_RATIO = 100
+_BATCHES_SORTED_TOGETHER = 4
 
 
 class Member:
-    def __init__(self, job: Job, fold: int, data: ResidentData) -> None:
+    def __init__(self, job: Job, fold: int, data: ResidentData, batch_size: int) -> None:
         self.job = job
         self.fold = fold
         self.seed = int(np.random.SeedSequence([job.seed, fold]).generate_state(1)[0])
         self.validation_rows = data.validation_rows[fold]
         self._training_rows = data.training_rows[fold]
-        self._truth = data.host.targets[self.validation_rows], data.host.weights[self.validation_rows]
-        untrained = np.zeros((len(self.validation_rows), data.host.outputs))
-        self._diverged_loss = _DIVERGED_RATIO * max(validation_loss(untrained, *self._truth), 1.0)
+        host = data.host
+        labelled = host.weights[self.validation_rows] > 0
+        # With a label a step, a row has logits for each of its labelled steps.
+        self.row_of_logits = self.validation_rows[np.nonzero(labelled)[0]]
+        self._truth = (
+            host.targets[self.validation_rows][labelled],
+            host.weights[self.validation_rows][labelled],
+        )
+        self._provider = host.signature.provider
+        untrained = np.zeros((len(self.row_of_logits), host.signature.outputs), np.float32)
+        self._diverged_loss = _DIVERGED_RATIO * max(
+            validation_loss(untrained, *self._truth, self._provider), 1.0
+        )
+        self._lengths = host.lengths if data.lengths_vary else None
+        self._pool = _BATCHES_SORTED_TOGETHER * batch_size
         self._epoch: tuple[int, Array] | None = None
 
         self.step = 0
@@ -44,14 +57,21 @@ class Member:
             if self._epoch is None or self._epoch[0] != epoch:
                 rng = np.random.default_rng([self.seed, epoch])
                 noise = rng.integers(-(2**31), 2**31, size, dtype=np.int32)
-                self._epoch = epoch, np.stack([rng.permutation(self._training_rows), noise])
+                self._epoch = epoch, np.stack([self._grouped(rng.permutation(self._training_rows)), noise])
             parts.append(self._epoch[1][:, offset : offset + count])
             start, count = start + parts[-1].shape[1], count - parts[-1].shape[1]
         return np.concatenate(parts, axis=1)
 
+    def _grouped(self, rows: Array) -> Array:
+        """Sequences of like length come together, rising and falling in turn, so that batches pad little."""
+        if self._lengths is None:
+            return rows
+        pool = np.arange(len(rows)) // self._pool
+        return rows[np.lexsort((self._lengths[rows] * (-1) ** pool, pool))]
+
     def validate(self, logits: Array, patience: int) -> bool:
         """Whether these are the best logits so far, in which case the caller sets `best_weights`."""
-        loss = validation_loss(logits, *self._truth)
+        loss = validation_loss(logits, *self._truth, self._provider)
         if not loss < self._diverged_loss:
             self.fail(f"diverged: validation loss {loss:.3g} at step {self.step}")
             return False

@@ -1,32 +1,17 @@
 """The compiled functions: many training steps in one call, and a forward pass, over a stack of members."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import keras
 from keras import ops
 
-from phoenix.models.towers import Tower, build_tower
-from phoenix.space.candidate import Architecture
 from phoenix.training import backend
 from phoenix.training.backend import Tensor, Tree
-from phoenix.training.dropout import HashedDropout
 from phoenix.training.losses import training_loss
+from phoenix.training.model import Shape
+from phoenix.training.modes import Mode
 from phoenix.training.optimizers import OPTIMIZERS
-
-REGULARIZERS = ("dropout_rate", "gradient_max_norm", "l2_regularization", "weight_decay")
-
-
-@dataclass(frozen=True)
-class Shape:
-    """What is compiled in. Every number that a search varies stays a run-time tensor."""
-
-    architecture: Architecture
-    optimizer: str
-    regularizers: tuple[str, ...]  # those that the candidate names, even at 0
-    inputs: int
-    outputs: int
 
 
 class State(NamedTuple):
@@ -54,33 +39,18 @@ class Controls(NamedTuple):
     count: Tensor
 
 
-def build_model(shape: Shape) -> tuple[keras.Model, Tower]:
-    features = keras.Input((shape.inputs,))
-    if "dropout_rate" not in shape.regularizers:
-        tower = build_tower(features, shape.architecture, shape.outputs)
-        return keras.Model(features, tower.logits), tower
-    noise, rate = keras.Input((), dtype="int32"), keras.Input(())
-    tower = build_tower(
-        features,
-        shape.architecture,
-        shape.outputs,
-        lambda x, position: HashedDropout(position)(x, noise, rate),
-    )
-    return keras.Model([features, noise, rate], tower.logits), tower
-
-
 class Program:
-    def __init__(self, shape: Shape, model: keras.Model, *, xla: bool) -> None:
-        self._model = model
+    def __init__(self, shape: Shape, model: keras.Model, mode: Mode) -> None:
+        self._shape, self._model, self._trims = shape, model, mode.trims
         self._optimizer = OPTIMIZERS[shape.optimizer]
-        self._has_dropout = "dropout_rate" in shape.regularizers
-        self.train = backend.compile_function(self._train, xla=xla)
-        self.predict = backend.compile_function(self._predict, xla=xla)
+        self.train = backend.compile_function(self._train, xla=mode.xla)
+        self.predict = backend.compile_function(self._predict, xla=mode.xla)
 
     def _train(self, state: State, examples: Examples, controls: Controls) -> tuple[State, Tensor]:
         """Returns the new state, and the sum of each member's batch losses."""
-        no_loss = ops.zeros_like(controls.learning_rates[0])
-        dropout_rates = controls.regularizers.get("dropout_rate", no_loss)
+        settings = {
+            k: v for k, v in controls.regularizers.items() if k in (*self._shape.noisy, "label_smoothing")
+        }
 
         def step(index: Tensor, carried: tuple[State, Tensor]) -> tuple[State, Tensor]:
             state, total = carried
@@ -88,30 +58,42 @@ class Program:
             batch = [ops.take(column, rows, axis=0) for column in examples]
             gradients, loss, non_trainable = _for_each_member(
                 self._gradients,
-                (state.trainable, state.non_trainable, batch, controls.noise[index], dropout_rates),
+                (state.trainable, state.non_trainable, batch, controls.noise[index], settings),
             )
             number = ops.cast(controls.steps_done + index + 1, "float32")
             rates = controls.learning_rates[index]
             trainable, slots = self._update(state, gradients, rates, number, controls.regularizers)
             return State(trainable, list(non_trainable), slots), total + loss
 
-        return backend.loop(0, controls.count, step, (state, no_loss))
+        return backend.loop(0, controls.count, step, (state, ops.zeros_like(controls.learning_rates[0])))
 
     def _gradients(self, member: Tree) -> Tree:
-        trainable, non_trainable, (features, targets, weights), noise, dropout_rate = member
-        inputs = [features, noise, ops.broadcast_to(dropout_rate, noise.shape)]
+        trainable, non_trainable, (features, targets, weights), noise, settings = member
+        signature, features = self._shape.signature, self._trimmed(features)
+        if signature.per_step:
+            targets, weights = (part[:, : ops.shape(features)[1]] for part in (targets, weights))
+        rates = [ops.broadcast_to(settings[name], noise.shape) for name in self._shape.noisy]
 
         def loss_of(trainable: Tree) -> tuple[Tensor, Tree]:
-            logits, updated, penalties = self._model.stateless_call(
-                trainable,
-                non_trainable,
-                inputs if self._has_dropout else features,
-                training=True,
-                return_losses=True,
+            inputs = [features, noise, *rates] if rates else features
+            heads, updated, penalties = self._model.stateless_call(
+                trainable, non_trainable, inputs, training=True, return_losses=True
             )
-            return sum(map(ops.sum, penalties), training_loss(logits, targets, weights)), updated
+            loss, *auxiliary = (
+                training_loss(logits, targets, weights, settings.get("label_smoothing"), signature.provider)
+                for logits in keras.tree.flatten(heads)
+            )
+            if auxiliary:
+                loss += signature.auxiliary_weight * (auxiliary[0] - loss)
+            return sum(map(ops.sum, penalties), loss), updated
 
         return backend.gradient(loss_of, trainable)
+
+    def _trimmed(self, features: Tensor) -> Tensor:
+        """Without the steps that are padding in every row."""
+        if not self._trims:
+            return features
+        return features[:, : ops.max(ops.sum(ops.cast(features[:, :, 0] > 0, "int32"), axis=1))]
 
     def _update(
         self, state: State, gradients: Tree, rates: Tensor, number: Tensor, regularizers: dict[str, Tensor]
@@ -142,8 +124,9 @@ class Program:
 
         def forward(member: Tree) -> Tensor:
             *variables, x = member
-            unused = [ops.zeros(x.shape[:1], "int32"), ops.zeros(x.shape[:1])] if self._has_dropout else []
-            return self._model.stateless_call(*variables, [x, *unused] if unused else x, training=False)[0]
+            unused = [ops.zeros(x.shape[:1], "int32"), *(ops.zeros(x.shape[:1]) for _ in self._shape.noisy)]
+            inputs = [self._trimmed(x), *unused] if self._shape.noisy else self._trimmed(x)
+            return keras.tree.flatten(self._model.stateless_call(*variables, inputs, training=False)[0])[0]
 
         return _for_each_member(forward, (trainable, non_trainable, ops.take(features, rows, axis=0)))
 

@@ -1,16 +1,56 @@
 """A run's data, put on the device once."""
 
+from collections.abc import Callable
+from typing import Protocol
+
 import numpy as np
 from keras import ops
 
+from phoenix.arrays import Array
+from phoenix.training.backend import Tensor
 from phoenix.training.jobs import TrainingData
 from phoenix.training.program import Examples
 
+# From a call's buffer of rows and its count of steps, to the examples that the buffer then points into.
+Feed = Callable[[Array, int], Examples]
+
+_MOST_PADDING = 0.25  # of the steps; beyond it, trimming gains more than XLA does
+
+
+class Drawer(Protocol):
+    step: int
+
+    def draws(self, start: int, count: int) -> Array: ...
+
 
 class ResidentData:
+    is_stackable = True
+
     def __init__(self, host: TrainingData) -> None:
         self.host = host
-        self.examples = Examples(*map(ops.convert_to_tensor, (host.features, host.targets, host.weights)))
+        self.examples = self._on_device(self._first_rows())
         folds = range(host.folds)
         self.training_rows = [np.flatnonzero(host.fold_of_row != fold).astype(np.int32) for fold in folds]
         self.validation_rows = [np.flatnonzero(host.fold_of_row == fold).astype(np.int32) for fold in folds]
+        lengths = host.lengths
+        self.lengths_vary = lengths is not None and bool(lengths.mean() < (1 - _MOST_PADDING) * lengths.max())
+
+    def fit_calls(self, rows: int, steps: int, batch_size: int) -> tuple[int, int]:
+        """The rows in a prediction and the steps in a call, cut down to what is on the device at once."""
+        return rows, steps
+
+    def feed(self, member: Drawer, batch_size: int) -> Feed:
+        return lambda rows, count: self.examples
+
+    def features_at(self, rows: Array) -> tuple[Tensor, Array]:
+        """Features on the device, and where these rows are among them."""
+        return self.examples.features, rows
+
+    def _first_rows(self) -> slice | Array:
+        return slice(None)
+
+    def _on_device(self, rows: slice | Array) -> Examples:
+        host = self.host
+        return Examples(
+            *(ops.convert_to_tensor(part[rows]) for part in (host.features, host.targets, host.weights))
+        )

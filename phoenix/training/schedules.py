@@ -11,7 +11,7 @@ from phoenix.training.jobs import Plan
 def learning_rates(hparams: Hparams, plan: Plan, steps: Array) -> Array:
     factor, period = number(hparams, "exponential_decay_rate"), number(hparams, "exponential_decay_steps")
     if factor and period:
-        share = factor ** (steps // period)
+        share = factor ** (steps * plan.haste // period)
     elif plan.cosine:
         share = (1 + np.cos(np.pi * steps / plan.steps)) / 2
     else:

@@ -11,7 +11,7 @@ from phoenix.space.hyperparameters import number
 from phoenix.training.jobs import Plan
 from phoenix.training.member import Member
 from phoenix.training.phases import PhaseTimes
-from phoenix.training.program import Examples
+from phoenix.training.resident import ResidentData
 from phoenix.training.schedules import learning_rates
 from phoenix.training.workspace import Workspace
 
@@ -20,11 +20,11 @@ class Stack:
     """A member that is done keeps its place and is stepped with the rest, but is never read again."""
 
     def __init__(
-        self, members: list[Member], workspace: Workspace, examples: Examples, plan: Plan, phase: PhaseTimes
+        self, members: list[Member], workspace: Workspace, data: ResidentData, plan: Plan, phase: PhaseTimes
     ) -> None:
         self.members = members
         self.workspace = workspace
-        self._examples, self._plan, self._phase = examples, plan, phase
+        self._data, self._plan, self._phase = data, plan, phase
         self._regularizers = {
             name: [number(member.job.candidate.hparams, name) for member in members]
             for name in workspace.layout.shape.regularizers
@@ -38,6 +38,7 @@ class Stack:
                     for member in members
                 ]
             )
+        self._feed = data.feed(members[0], plan.batch_size)
 
     def train(self, steps_done: int, count: int) -> None:
         live = self._live()
@@ -51,9 +52,10 @@ class Stack:
                 workspace.rows[:count, place], workspace.noise[:count, place] = draws
                 hparams = member.job.candidate.hparams
                 workspace.learning_rates[:count, place] = learning_rates(hparams, self._plan, steps)
+            examples = self._feed(workspace.rows, count)
             controls = workspace.controls(self._regularizers, steps_done, count)
         with self._phase("train"):
-            self.state, losses = workspace.program.train(self.state, self._examples, controls)
+            self.state, losses = workspace.program.train(self.state, examples, controls)
             finite = np.isfinite(ops.convert_to_numpy(losses))
         for place, member in live:
             member.step = steps_done + count
@@ -70,7 +72,7 @@ class Stack:
             improved = [
                 (place, member)
                 for place, member in live
-                if member.validate(logits[place, : len(member.validation_rows)], self._plan.patience)
+                if member.validate(logits[place], self._plan.patience)
             ]
         if improved:
             with self._phase("save"):
@@ -96,19 +98,22 @@ class Stack:
             if not member.done and (trials is None or member.job.trial_id in trials)
         ]
 
-    def _validation_logits(self) -> Array:
-        calls = -(-max(len(member.validation_rows) for member in self.members) // self._rows_per_call)
-        # Folds differ in size, so rows are repeated up to a whole number of calls.
-        rows = np.stack([np.resize(m.validation_rows, calls * self._rows_per_call) for m in self.members])
+    def _validation_logits(self) -> list[Array]:
+        """For each member, of its labelled rows or steps."""
+        size, host = self.workspace.layout.rows_per_prediction, self._data.host
         predict, (trainable, non_trainable, _) = self.workspace.program.predict, self.state
-        parts = [
-            predict(trainable, non_trainable, self._examples.features, p) for p in np.split(rows, calls, 1)
-        ]
-        return np.concatenate(_on_host(parts), axis=1)
-
-    @property
-    def _rows_per_call(self) -> int:
-        return self.workspace.layout.rows_per_prediction
+        parts: list[list[Array]] = [[] for _ in self.members]
+        for start in range(0, max(len(member.validation_rows) for member in self.members), size):
+            wanted = [member.validation_rows[start : start + size] for member in self.members]
+            # Every call has the same number of rows, so a short one is filled up by repeats.
+            rows = np.stack([np.resize(some, size) for some in wanted])
+            logits = ops.convert_to_numpy(predict(trainable, non_trainable, *self._data.features_at(rows)))
+            for part, some, values in zip(parts, wanted, logits, strict=True):
+                labelled = host.weights[some] > 0
+                part.append(
+                    values[: len(some)][labelled[:, : values.shape[1]] if labelled.ndim == 2 else labelled]
+                )
+        return [np.concatenate(part) for part in parts]
 
 
 def _on_host(tensors: object) -> list[Array]:

@@ -10,9 +10,11 @@ import numpy as np
 from keras import ops
 
 from phoenix.arrays import Array, NamedArrays
+from phoenix.training.model import Shape, build_model
+from phoenix.training.modes import Mode, Profile, profile
 from phoenix.training.optimizers import OPTIMIZERS
 from phoenix.training.phases import PhaseTimes
-from phoenix.training.program import Controls, Examples, Program, Shape, State, build_model
+from phoenix.training.program import Controls, Examples, Program, State
 
 # No back end tells the size of a compiled program, so each is counted as this much.
 PROGRAM_BYTES = 32 << 20
@@ -27,8 +29,8 @@ class Layout:
     batch_size: int
     steps_per_call: int
     rows_per_prediction: int
-    data_rows: int
-    xla: bool = True
+    data_shape: tuple[int, ...]
+    mode: Mode
 
 
 class Workspace:
@@ -36,15 +38,15 @@ class Workspace:
         self.layout = layout
         with phase("build"):
             model, tower = build_model(layout.shape)
-        self.parameters: int = model.count_params()
+        self.parameters = sum(math.prod(v.shape) for v in tower.variables.values())
         names = {id(variable): name for name, variable in tower.variables.items()}
-        # For State's tensors in order: the saved name, or None for the random state of a user's layer.
+        # For State's tensors in order: the saved name, or None for what only training needs.
         self.names = [names.get(id(variable)) for variable in _variables(model)]
         self._trainable_count = len(model.trainable_variables)
         self.rows = np.zeros((layout.steps_per_call, layout.members, layout.batch_size), np.int32)
         self.noise = np.zeros_like(self.rows)
         self.learning_rates = np.zeros(self.rows.shape[:2], np.float32)
-        self.program = Program(layout.shape, model, xla=layout.xla)
+        self.program = Program(layout.shape, model, layout.mode)
         with phase("compile"):
             self._warm_up([ops.convert_to_numpy(variable) for variable in _variables(model)], examples)
 
@@ -100,7 +102,7 @@ class WorkspaceCache:
         self.max_bytes = max_bytes
         self.compilations = 0
         self._workspaces: OrderedDict[Layout, Workspace] = OrderedDict()
-        self._member_bytes: dict[tuple[Shape, int], int] = {}
+        self._profiles: dict[Shape, Profile] = {}
 
     def __len__(self) -> int:
         return len(self._workspaces)
@@ -119,15 +121,10 @@ class WorkspaceCache:
             self._workspaces.popitem(last=False)
         return workspace
 
-    def member_bytes(self, shape: Shape, rows: int) -> int:
-        """Roughly what a member adds to a stack that works on `rows` rows at once."""
-        if (shape, rows) not in self._member_bytes:
-            model, _ = build_model(shape)
-            outputs = keras.tree.flatten([layer.output for layer in model.layers])
-            activations = sum(math.prod(output.shape[1:]) for output in outputs)
-            # Weights, two slots and a gradient, before and after a step; activations and their gradients.
-            self._member_bytes[shape, rows] = 4 * (8 * model.count_params() + 2 * rows * activations)
-        return self._member_bytes[shape, rows]
+    def profile(self, shape: Shape) -> Profile:
+        if shape not in self._profiles:
+            self._profiles[shape] = profile(build_model(shape)[0])
+        return self._profiles[shape]
 
 
 def _variables(model: keras.Model) -> list[keras.Variable]:

@@ -12,7 +12,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class PhoenixSpec(_message.Message):
-    __slots__ = ("minimum_depth", "maximum_depth", "search_type", "increase_complexity_minimum_trials", "problem_type", "blocks_to_use", "apply_dropouts_between_blocks", "learning_spec", "ensemble_spec", "lengths_feature_name", "use_synchronous_optimizer", "user_suggestions", "weight_feature_name", "multi_task_spec", "primary_task_name", "cnn_data_format", "beam_size", "increase_complexity_probability", "transfer_learning_spec", "use_parameter_scaled_training", "use_auxiliary_head", "auxiliary_head_loss_weight", "mutate_probability", "crossover_probability", "random_architecture_probability", "num_blocks_in_cell", "reduction_block_type", "replicate_cell", "linear_model", "harmonica", "distillation_spec", "is_input_shared", "replay", "temperature", "disable_last_dense_layer", "pass_label_dict_as_is", "merge_losses_of_multitask", "enable_fast_termination", "data", "training", "budget", "objective", "seed", "resources")
+    __slots__ = ("minimum_depth", "maximum_depth", "search_type", "increase_complexity_minimum_trials", "problem_type", "blocks_to_use", "apply_dropouts_between_blocks", "learning_spec", "ensemble_spec", "lengths_feature_name", "use_synchronous_optimizer", "user_suggestions", "weight_feature_name", "multi_task_spec", "primary_task_name", "cnn_data_format", "beam_size", "increase_complexity_probability", "transfer_learning_spec", "use_parameter_scaled_training", "use_auxiliary_head", "auxiliary_head_loss_weight", "mutate_probability", "crossover_probability", "random_architecture_probability", "num_blocks_in_cell", "reduction_block_type", "replicate_cell", "linear_model", "harmonica", "distillation_spec", "is_input_shared", "replay", "temperature", "disable_last_dense_layer", "pass_label_dict_as_is", "merge_losses_of_multitask", "enable_fast_termination", "data", "training", "budget", "objective", "seed", "resources", "maximize")
     class SearchType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         UNKNOWN_SEARCH_TYPE: _ClassVar[PhoenixSpec.SearchType]
@@ -85,6 +85,7 @@ class PhoenixSpec(_message.Message):
     OBJECTIVE_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
     RESOURCES_FIELD_NUMBER: _ClassVar[int]
+    MAXIMIZE_FIELD_NUMBER: _ClassVar[int]
     minimum_depth: int
     maximum_depth: int
     search_type: PhoenixSpec.SearchType
@@ -129,7 +130,8 @@ class PhoenixSpec(_message.Message):
     objective: str
     seed: int
     resources: ResourcesSpec
-    def __init__(self, minimum_depth: _Optional[int] = ..., maximum_depth: _Optional[int] = ..., search_type: _Optional[_Union[PhoenixSpec.SearchType, str]] = ..., increase_complexity_minimum_trials: _Optional[_Iterable[int]] = ..., problem_type: _Optional[_Union[PhoenixSpec.ProblemType, str]] = ..., blocks_to_use: _Optional[_Iterable[str]] = ..., apply_dropouts_between_blocks: _Optional[bool] = ..., learning_spec: _Optional[_Union[LearningSpec, _Mapping]] = ..., ensemble_spec: _Optional[_Union[_ensembling_spec_pb2.EnsemblingSpec, _Mapping]] = ..., lengths_feature_name: _Optional[str] = ..., use_synchronous_optimizer: _Optional[bool] = ..., user_suggestions: _Optional[_Iterable[_Union[TowerSuggestion, _Mapping]]] = ..., weight_feature_name: _Optional[str] = ..., multi_task_spec: _Optional[_Iterable[_Union[TaskSpec, _Mapping]]] = ..., primary_task_name: _Optional[str] = ..., cnn_data_format: _Optional[str] = ..., beam_size: _Optional[int] = ..., increase_complexity_probability: _Optional[float] = ..., transfer_learning_spec: _Optional[_Union[_transfer_learning_spec_pb2.TransferLearningSpec, _Mapping]] = ..., use_parameter_scaled_training: _Optional[bool] = ..., use_auxiliary_head: _Optional[bool] = ..., auxiliary_head_loss_weight: _Optional[float] = ..., mutate_probability: _Optional[float] = ..., crossover_probability: _Optional[float] = ..., random_architecture_probability: _Optional[float] = ..., num_blocks_in_cell: _Optional[int] = ..., reduction_block_type: _Optional[str] = ..., replicate_cell: _Optional[bool] = ..., linear_model: _Optional[_Union[LinearModelSpec, _Mapping]] = ..., harmonica: _Optional[_Union[HarmonicaSpec, _Mapping]] = ..., distillation_spec: _Optional[_Union[_distillation_spec_pb2.DistillationSpec, _Mapping]] = ..., is_input_shared: _Optional[bool] = ..., replay: _Optional[_Union[ArchitectureReplay, _Mapping]] = ..., temperature: _Optional[float] = ..., disable_last_dense_layer: _Optional[bool] = ..., pass_label_dict_as_is: _Optional[bool] = ..., merge_losses_of_multitask: _Optional[bool] = ..., enable_fast_termination: _Optional[bool] = ..., data: _Optional[_Union[DataSpec, _Mapping]] = ..., training: _Optional[_Union[TrainingSpec, _Mapping]] = ..., budget: _Optional[_Union[BudgetSpec, _Mapping]] = ..., objective: _Optional[str] = ..., seed: _Optional[int] = ..., resources: _Optional[_Union[ResourcesSpec, _Mapping]] = ...) -> None: ...
+    maximize: bool
+    def __init__(self, minimum_depth: _Optional[int] = ..., maximum_depth: _Optional[int] = ..., search_type: _Optional[_Union[PhoenixSpec.SearchType, str]] = ..., increase_complexity_minimum_trials: _Optional[_Iterable[int]] = ..., problem_type: _Optional[_Union[PhoenixSpec.ProblemType, str]] = ..., blocks_to_use: _Optional[_Iterable[str]] = ..., apply_dropouts_between_blocks: _Optional[bool] = ..., learning_spec: _Optional[_Union[LearningSpec, _Mapping]] = ..., ensemble_spec: _Optional[_Union[_ensembling_spec_pb2.EnsemblingSpec, _Mapping]] = ..., lengths_feature_name: _Optional[str] = ..., use_synchronous_optimizer: _Optional[bool] = ..., user_suggestions: _Optional[_Iterable[_Union[TowerSuggestion, _Mapping]]] = ..., weight_feature_name: _Optional[str] = ..., multi_task_spec: _Optional[_Iterable[_Union[TaskSpec, _Mapping]]] = ..., primary_task_name: _Optional[str] = ..., cnn_data_format: _Optional[str] = ..., beam_size: _Optional[int] = ..., increase_complexity_probability: _Optional[float] = ..., transfer_learning_spec: _Optional[_Union[_transfer_learning_spec_pb2.TransferLearningSpec, _Mapping]] = ..., use_parameter_scaled_training: _Optional[bool] = ..., use_auxiliary_head: _Optional[bool] = ..., auxiliary_head_loss_weight: _Optional[float] = ..., mutate_probability: _Optional[float] = ..., crossover_probability: _Optional[float] = ..., random_architecture_probability: _Optional[float] = ..., num_blocks_in_cell: _Optional[int] = ..., reduction_block_type: _Optional[str] = ..., replicate_cell: _Optional[bool] = ..., linear_model: _Optional[_Union[LinearModelSpec, _Mapping]] = ..., harmonica: _Optional[_Union[HarmonicaSpec, _Mapping]] = ..., distillation_spec: _Optional[_Union[_distillation_spec_pb2.DistillationSpec, _Mapping]] = ..., is_input_shared: _Optional[bool] = ..., replay: _Optional[_Union[ArchitectureReplay, _Mapping]] = ..., temperature: _Optional[float] = ..., disable_last_dense_layer: _Optional[bool] = ..., pass_label_dict_as_is: _Optional[bool] = ..., merge_losses_of_multitask: _Optional[bool] = ..., enable_fast_termination: _Optional[bool] = ..., data: _Optional[_Union[DataSpec, _Mapping]] = ..., training: _Optional[_Union[TrainingSpec, _Mapping]] = ..., budget: _Optional[_Union[BudgetSpec, _Mapping]] = ..., objective: _Optional[str] = ..., seed: _Optional[int] = ..., resources: _Optional[_Union[ResourcesSpec, _Mapping]] = ..., maximize: _Optional[bool] = ...) -> None: ...
 
 class LearningSpec(_message.Message):
     __slots__ = ("apply_exponential_decay", "min_decay_times", "max_decay_times", "min_learning_rate_decay_rate", "max_learning_rate_decay_rate", "apply_gradient_clipping", "min_gradient_norm_when_clipping", "max_gradient_norm_when_clipping", "apply_l2_regularization", "min_l2_regularization", "max_l2_regularization", "lr_warmup_steps", "min_dropout", "max_dropout")
@@ -232,7 +234,7 @@ class HarmonicaSpec(_message.Message):
     def __init__(self, samples_per_stage: _Optional[int] = ..., stages: _Optional[int] = ..., degree: _Optional[int] = ..., sparsity: _Optional[int] = ..., restriction_size: _Optional[int] = ...) -> None: ...
 
 class DataSpec(_message.Message):
-    __slots__ = ("path", "label", "task", "validation_path", "test_path", "has_header", "delimiter", "decimal_mark", "numeric_columns", "categorical_columns", "ignore_columns", "positive_class")
+    __slots__ = ("path", "label", "task", "validation_path", "test_path", "has_header", "delimiter", "decimal_mark", "numeric_columns", "categorical_columns", "ignore_columns", "positive_class", "kind", "input_column", "sequence_column", "time_column", "image_size", "max_length")
     class Task(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         TASK_UNSPECIFIED: _ClassVar[DataSpec.Task]
@@ -241,6 +243,24 @@ class DataSpec(_message.Message):
     TASK_UNSPECIFIED: DataSpec.Task
     CLASSIFICATION: DataSpec.Task
     REGRESSION: DataSpec.Task
+    class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        KIND_UNSPECIFIED: _ClassVar[DataSpec.Kind]
+        TABLE: _ClassVar[DataSpec.Kind]
+        IMAGES: _ClassVar[DataSpec.Kind]
+        SPEECH: _ClassVar[DataSpec.Kind]
+        SERIES: _ClassVar[DataSpec.Kind]
+        TEXT: _ClassVar[DataSpec.Kind]
+        TAGGED_TEXT: _ClassVar[DataSpec.Kind]
+        ARRAYS: _ClassVar[DataSpec.Kind]
+    KIND_UNSPECIFIED: DataSpec.Kind
+    TABLE: DataSpec.Kind
+    IMAGES: DataSpec.Kind
+    SPEECH: DataSpec.Kind
+    SERIES: DataSpec.Kind
+    TEXT: DataSpec.Kind
+    TAGGED_TEXT: DataSpec.Kind
+    ARRAYS: DataSpec.Kind
     PATH_FIELD_NUMBER: _ClassVar[int]
     LABEL_FIELD_NUMBER: _ClassVar[int]
     TASK_FIELD_NUMBER: _ClassVar[int]
@@ -253,6 +273,12 @@ class DataSpec(_message.Message):
     CATEGORICAL_COLUMNS_FIELD_NUMBER: _ClassVar[int]
     IGNORE_COLUMNS_FIELD_NUMBER: _ClassVar[int]
     POSITIVE_CLASS_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    INPUT_COLUMN_FIELD_NUMBER: _ClassVar[int]
+    SEQUENCE_COLUMN_FIELD_NUMBER: _ClassVar[int]
+    TIME_COLUMN_FIELD_NUMBER: _ClassVar[int]
+    IMAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    MAX_LENGTH_FIELD_NUMBER: _ClassVar[int]
     path: str
     label: str
     task: DataSpec.Task
@@ -265,10 +291,16 @@ class DataSpec(_message.Message):
     categorical_columns: _containers.RepeatedScalarFieldContainer[str]
     ignore_columns: _containers.RepeatedScalarFieldContainer[str]
     positive_class: str
-    def __init__(self, path: _Optional[str] = ..., label: _Optional[str] = ..., task: _Optional[_Union[DataSpec.Task, str]] = ..., validation_path: _Optional[str] = ..., test_path: _Optional[str] = ..., has_header: _Optional[bool] = ..., delimiter: _Optional[str] = ..., decimal_mark: _Optional[str] = ..., numeric_columns: _Optional[_Iterable[str]] = ..., categorical_columns: _Optional[_Iterable[str]] = ..., ignore_columns: _Optional[_Iterable[str]] = ..., positive_class: _Optional[str] = ...) -> None: ...
+    kind: DataSpec.Kind
+    input_column: str
+    sequence_column: str
+    time_column: str
+    image_size: _containers.RepeatedScalarFieldContainer[int]
+    max_length: int
+    def __init__(self, path: _Optional[str] = ..., label: _Optional[str] = ..., task: _Optional[_Union[DataSpec.Task, str]] = ..., validation_path: _Optional[str] = ..., test_path: _Optional[str] = ..., has_header: _Optional[bool] = ..., delimiter: _Optional[str] = ..., decimal_mark: _Optional[str] = ..., numeric_columns: _Optional[_Iterable[str]] = ..., categorical_columns: _Optional[_Iterable[str]] = ..., ignore_columns: _Optional[_Iterable[str]] = ..., positive_class: _Optional[str] = ..., kind: _Optional[_Union[DataSpec.Kind, str]] = ..., input_column: _Optional[str] = ..., sequence_column: _Optional[str] = ..., time_column: _Optional[str] = ..., image_size: _Optional[_Iterable[int]] = ..., max_length: _Optional[int] = ...) -> None: ...
 
 class TrainingSpec(_message.Message):
-    __slots__ = ("folds", "train_steps", "batch_size", "validate_every", "patience", "schedule", "optimizers", "min_learning_rate", "max_learning_rate", "weight_decays")
+    __slots__ = ("folds", "train_steps", "batch_size", "validate_every", "patience", "schedule", "optimizers", "min_learning_rate", "max_learning_rate", "weight_decays", "holdout_fraction", "warmup_fraction", "label_smoothings", "shifts", "flips", "cutouts", "time_masks")
     class Schedule(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         SCHEDULE_UNSPECIFIED: _ClassVar[TrainingSpec.Schedule]
@@ -287,6 +319,13 @@ class TrainingSpec(_message.Message):
     MIN_LEARNING_RATE_FIELD_NUMBER: _ClassVar[int]
     MAX_LEARNING_RATE_FIELD_NUMBER: _ClassVar[int]
     WEIGHT_DECAYS_FIELD_NUMBER: _ClassVar[int]
+    HOLDOUT_FRACTION_FIELD_NUMBER: _ClassVar[int]
+    WARMUP_FRACTION_FIELD_NUMBER: _ClassVar[int]
+    LABEL_SMOOTHINGS_FIELD_NUMBER: _ClassVar[int]
+    SHIFTS_FIELD_NUMBER: _ClassVar[int]
+    FLIPS_FIELD_NUMBER: _ClassVar[int]
+    CUTOUTS_FIELD_NUMBER: _ClassVar[int]
+    TIME_MASKS_FIELD_NUMBER: _ClassVar[int]
     folds: int
     train_steps: int
     batch_size: int
@@ -297,7 +336,14 @@ class TrainingSpec(_message.Message):
     min_learning_rate: float
     max_learning_rate: float
     weight_decays: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, folds: _Optional[int] = ..., train_steps: _Optional[int] = ..., batch_size: _Optional[int] = ..., validate_every: _Optional[int] = ..., patience: _Optional[int] = ..., schedule: _Optional[_Union[TrainingSpec.Schedule, str]] = ..., optimizers: _Optional[_Iterable[str]] = ..., min_learning_rate: _Optional[float] = ..., max_learning_rate: _Optional[float] = ..., weight_decays: _Optional[_Iterable[float]] = ...) -> None: ...
+    holdout_fraction: float
+    warmup_fraction: float
+    label_smoothings: _containers.RepeatedScalarFieldContainer[float]
+    shifts: _containers.RepeatedScalarFieldContainer[float]
+    flips: _containers.RepeatedScalarFieldContainer[float]
+    cutouts: _containers.RepeatedScalarFieldContainer[float]
+    time_masks: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, folds: _Optional[int] = ..., train_steps: _Optional[int] = ..., batch_size: _Optional[int] = ..., validate_every: _Optional[int] = ..., patience: _Optional[int] = ..., schedule: _Optional[_Union[TrainingSpec.Schedule, str]] = ..., optimizers: _Optional[_Iterable[str]] = ..., min_learning_rate: _Optional[float] = ..., max_learning_rate: _Optional[float] = ..., weight_decays: _Optional[_Iterable[float]] = ..., holdout_fraction: _Optional[float] = ..., warmup_fraction: _Optional[float] = ..., label_smoothings: _Optional[_Iterable[float]] = ..., shifts: _Optional[_Iterable[float]] = ..., flips: _Optional[_Iterable[float]] = ..., cutouts: _Optional[_Iterable[float]] = ..., time_masks: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class BudgetSpec(_message.Message):
     __slots__ = ("max_trials", "time_limit", "trial_time_limit")
@@ -310,11 +356,29 @@ class BudgetSpec(_message.Message):
     def __init__(self, max_trials: _Optional[int] = ..., time_limit: _Optional[str] = ..., trial_time_limit: _Optional[str] = ...) -> None: ...
 
 class ResourcesSpec(_message.Message):
-    __slots__ = ("workers", "threads_per_worker", "keep_best")
+    __slots__ = ("workers", "threads_per_worker", "keep_best", "memory_mb", "cache_dir", "autotune")
+    class Autotune(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        AUTOTUNE_UNSPECIFIED: _ClassVar[ResourcesSpec.Autotune]
+        HILL_CLIMB: _ClassVar[ResourcesSpec.Autotune]
+        GRADIENT_DESCENT: _ClassVar[ResourcesSpec.Autotune]
+        MAX_PARALLELISM: _ClassVar[ResourcesSpec.Autotune]
+        STAGE_BASED: _ClassVar[ResourcesSpec.Autotune]
+    AUTOTUNE_UNSPECIFIED: ResourcesSpec.Autotune
+    HILL_CLIMB: ResourcesSpec.Autotune
+    GRADIENT_DESCENT: ResourcesSpec.Autotune
+    MAX_PARALLELISM: ResourcesSpec.Autotune
+    STAGE_BASED: ResourcesSpec.Autotune
     WORKERS_FIELD_NUMBER: _ClassVar[int]
     THREADS_PER_WORKER_FIELD_NUMBER: _ClassVar[int]
     KEEP_BEST_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_MB_FIELD_NUMBER: _ClassVar[int]
+    CACHE_DIR_FIELD_NUMBER: _ClassVar[int]
+    AUTOTUNE_FIELD_NUMBER: _ClassVar[int]
     workers: int
     threads_per_worker: int
     keep_best: int
-    def __init__(self, workers: _Optional[int] = ..., threads_per_worker: _Optional[int] = ..., keep_best: _Optional[int] = ...) -> None: ...
+    memory_mb: int
+    cache_dir: str
+    autotune: ResourcesSpec.Autotune
+    def __init__(self, workers: _Optional[int] = ..., threads_per_worker: _Optional[int] = ..., keep_best: _Optional[int] = ..., memory_mb: _Optional[int] = ..., cache_dir: _Optional[str] = ..., autotune: _Optional[_Union[ResourcesSpec.Autotune, str]] = ...) -> None: ...

@@ -1,0 +1,41 @@
+"""The published blocks that turn an image into a row."""
+
+import math
+
+from phoenix.blocks.image import shrunk
+from phoenix.blocks.lazy import layers
+from phoenix.blocks.registry import Block, Size, Tensor, add
+
+DEFAULT_FLATTEN = "PLATE_REDUCTION_FLATTEN"
+
+
+def _halvings(size: Size) -> list[Size]:
+    sizes = [size]
+    while min(sizes[-1][:2]) >= 2 and sizes[-1][2] <= 300:
+        sizes.append(shrunk(sizes[-1], 2, 2 * sizes[-1][2]))
+    return sizes
+
+
+def _downsample_flatten(x: Tensor) -> Tensor:
+    for *_, channels in _halvings(x.shape[1:])[1:] if len(x.shape) == 4 else ():
+        x = layers.Conv2D(channels, 2, strides=2, padding="same", activation="relu")(x)
+    return layers.Flatten()(x)
+
+
+def _average(x: Tensor) -> Tensor:
+    return x if len(x.shape) == 2 else layers.GlobalAveragePooling2D()(x)
+
+
+def register() -> None:
+    rows = [
+        ("FLATTEN", "Every value, in one row", lambda x: layers.Flatten()(x), math.prod),
+        (
+            "DOWNSAMPLE_FLATTEN",
+            "Strided convolutions that double the channels, then FLATTEN",
+            _downsample_flatten,
+            lambda size: math.prod(_halvings(size)[-1]),
+        ),
+        (DEFAULT_FLATTEN, "Each channel's mean over the image", _average, lambda size: size[2]),
+    ]
+    for name, summary, build, width in rows:
+        add(Block(name, "flatten", summary, build, "flatten", lambda size, _, w=width: (1, 1, w(size))))  # type: ignore[misc]

@@ -1,0 +1,62 @@
+"""The published recurrent and convolutional blocks for sequences.
+
+The tower zeroes the padding after every block, so only a block that reads backwards needs the mask.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+from phoenix.blocks.lazy import layers, ops
+from phoenix.blocks.registry import Block, Context, Tensor, add
+
+Step = Callable[[Tensor, Context], Tensor]
+
+
+def plus_input(x: Tensor, y: Tensor) -> Tensor:
+    return y + (x if x.shape[-1] == y.shape[-1] else layers.Dense(y.shape[-1])(x))
+
+
+def recurrent(x: Tensor, context: Context, layer: str, units: int, both_ways: bool = False) -> Tensor:
+    def run(steps: Tensor) -> Tensor:
+        return getattr(layers, layer)(units, return_sequences=True)(steps)
+
+    if not both_ways:
+        return run(x)
+    # Each sequence is turned round within its own length, so that the padding still comes last.
+    mask = ops.cast(context.mask, "int32")
+    mirrored = ops.sum(mask, axis=1, keepdims=True) - ops.cumsum(mask, axis=1)
+    backward = ops.take_along_axis(run(ops.take_along_axis(x, mirrored, axis=1)), mirrored, axis=1)
+    return layers.Concatenate()([run(x), backward])
+
+
+def _convolve(x: Tensor, context: Context, kernel: int) -> Tensor:
+    return layers.Conv1D(128, kernel, padding="same", activation="relu")(x)
+
+
+def _dense(x: Tensor, units: int) -> Tensor:
+    return layers.Dense(units)(x)
+
+
+def _add_with_skip(name: str, family: str, summary: str, build: Step) -> None:
+    def skipping(x: Tensor, context: Context) -> Tensor:
+        return plus_input(x, build(x, context))
+
+    add(Block(name, family, summary, build, "sequence"))
+    add(Block(f"SKIP_{name}", family, f"{name} plus the input, projected to fit", skipping, "sequence"))
+
+
+def register() -> None:
+    for n in (64, 128, 256, 512, 1024):
+        elman = partial(recurrent, layer="SimpleRNN", units=n)
+        _add_with_skip(f"RNN_CELL_{n}", "simple_rnn", f"Elman recurrence of {n} units", elman)
+        summary = f"Linear layer of width {n} at each step"
+        add(Block(f"RECURRENT_DENSE_{n}", "recurrent_dense", summary, partial(_dense, units=n), "sequence"))
+    for n in (128, 256, 512, 1024):
+        lstm = partial(recurrent, layer="LSTM", units=n)
+        _add_with_skip(f"LSTM_{n}", "lstm", f"LSTM of {n} units", lstm)
+        _add_with_skip(
+            f"BI_LSTM_{n}", "bi_lstm", f"LSTM of {n} units each way", partial(lstm, both_ways=True)
+        )
+    for n in (3, 5):
+        summary = f"ReLU convolution over {n} steps, to 128 channels"
+        _add_with_skip(f"CONV1D_128_{n}", "conv1d", summary, partial(_convolve, kernel=n))

@@ -1,0 +1,186 @@
+"""What kind of data a path holds, from a quick look. The bundled spec is chosen by it."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from phoenix import providers
+from phoenix.data.inference import ID_NAME
+from phoenix.data.options import BUILTIN_PREFIX, DataOptions, Kind
+from phoenix.data.readers import read_table
+from phoenix.data.sources import folders
+from phoenix.data.sources.arrays import Arrays
+from phoenix.data.sources.columns import locate
+from phoenix.data.sources.npz import read_npz
+from phoenix.data.sources.provided import read_provided
+from phoenix.data.table import Table
+from phoenix.errors import UserError
+from phoenix.signature import Problem
+
+_CONLL_SUFFIX = re.compile(r"\.(conll\w*|iob2?|bio)$")
+_SEQUENCE_NAME = re.compile(r"(?i)seq(uence)?|series")
+_TIME_NAME = re.compile(r"(?i)t|time|(time[ _]?)?(step|stamp|index)|frame")
+_FILES_LOOKED_AT = 200
+_FEWEST_STEPS, _WORDS_IN_PROSE = 3, 8  # on average
+
+
+@dataclass(frozen=True)
+class Detected:
+    kind: Kind
+    problem: Problem
+    fields: dict[str, str] = field(default_factory=dict)  # of the spec's data, as they were inferred
+
+
+def is_conll(path: str) -> bool:
+    return bool(_CONLL_SUFFIX.search(path.lower()))
+
+
+def is_arrays(path: str) -> bool:
+    return path.startswith(providers.PREFIX) or path.lower().endswith(".npz")
+
+
+def read_arrays(
+    path: str, label: str, lengths_name: str, weight: str | None, *, hashed: bool = True
+) -> Arrays:
+    if path.startswith(providers.PREFIX):
+        return read_provided(path, lengths_name)
+    return read_npz(path, [label, lengths_name, weight or ""], hashed=hashed)
+
+
+def detect(options: DataOptions) -> Detected:
+    path = options.path
+    if is_arrays(path):
+        label = options.label or "y"
+        arrays = read_arrays(path, label, options.lengths_name, None, hashed=False)
+        return Detected("arrays", arrays.likely_problem(label, options.lengths_name), _provided_splits(path))
+    if Path(path).is_dir():
+        return _detect_folder(Path(path))
+    if path.lower().endswith(".ts"):
+        return Detected("series", "RNN_LAST_ACTIVATIONS")
+    if is_conll(path) or options.kind == "tagged_text":
+        return Detected("tagged_text", "RNN_ALL_ACTIVATIONS")
+    is_told = options.input_column or options.sequence_column or options.time_column
+    if path.startswith(BUILTIN_PREFIX) or (
+        not is_told and (options.kind == "table" or options.problem == "DNN")
+    ):
+        return Detected("table", "DNN")
+    try:
+        table = read_table(path, options.dialect, [options.label], head_only=True)
+    except UserError:
+        if is_told:
+            raise
+        return Detected("table", "DNN")  # whose reader reports it, with the whole file at hand
+    return _detect_table(table, options)
+
+
+def _provided_splits(path: str) -> dict[str, str]:
+    if not path.startswith(providers.PREFIX) or "/" in path:
+        return {}
+    provider = providers.get_provider(providers.parse_path(path)[0])
+    return {f"{split}_path": f"{path}/{split}" for split in providers.SPLITS[1:] if hasattr(provider, split)}
+
+
+def _detect_folder(folder: Path) -> Detected:
+    splits = folders.split_folders(folder)
+    files = folders.list_files(training := splits.get("train", folder))
+    kinds = Counter(map(folders.media_kind, files[:: len(files) // _FILES_LOOKED_AT + 1]))
+    if not (kinds["images"] or kinds["speech"]) or not folders.has_classes(training):
+        raise UserError(f"{training} needs a folder for each class, with images or WAV files in it.")
+    fields = {
+        "path" if split == "train" else f"{split}_path": str(path)
+        for split, path in splits.items()
+        if folders.has_classes(path)  # a competition's test files have no labels
+    }
+    return _media("images" if kinds["images"] >= kinds["speech"] else "speech", fields)
+
+
+def _media(kind: str, fields: dict[str, str]) -> Detected:
+    return (
+        Detected("images", "CNN", fields)
+        if kind == "images"
+        else Detected("speech", "RNN_LAST_ACTIVATIONS", fields)
+    )
+
+
+def _detect_table(table: Table, options: DataOptions) -> Detected:
+    by_number = {str(number): name for number, name in enumerate(table.columns)}
+
+    def find(name: str) -> str:
+        if (found := table.find(name) or by_number.get(name)) is None:
+            raise UserError(table.why_absent(name))
+        return found
+
+    spoken_for = options.label, options.weight, *options.ignore_columns, *options.categorical_columns
+    taken = {table.find(name) or by_number.get(name) for name in spoken_for if name}
+    names = (
+        [find(options.input_column)] if options.input_column else [n for n in table.columns if n not in taken]
+    )
+    if not options.input_column:
+        given = [name and find(name) for name in (options.sequence_column, options.time_column)]
+        if columns := _long_format(table, names, *given):
+            return Detected("series", _long_problem(options, columns["sequence_column"]), columns)
+        if options.time_column:
+            raise UserError("data.time_column needs data.sequence_column, the column of the sequences' ids.")
+    cells = {
+        name: table.texts(name)[0] for name in names if table.is_text(name) and table.numbers(name)[1].any()
+    }
+    for name, texts in cells.items():
+        kinds = Counter(
+            folders.media_kind(file) for t in texts[:20] if (file := locate(t, table.source)).is_file()
+        )
+        kind, count = next(iter(kinds.most_common(1)), (None, 0))
+        if kind and count > len(texts[:20]) / 2 and options.kind != "text":
+            return _media(kind, {"input_column": name})
+        if sum(bool(folders.kind_by_suffix(text)) for text in texts) > len(texts) / 2 and len(names) <= 2:
+            raise UserError(
+                f'{table.source}: column "{name}" names files, but "{texts[0]}" is not beside the table.'
+            )
+    words = {
+        name: np.mean([_count_words(text) for text in texts])
+        for name, texts in cells.items()
+        if len(texts) > len(table) / 2
+    }
+    if wordiest := max(words, key=words.__getitem__, default=names[0] if options.input_column else None):
+        is_alone = all(
+            name == wordiest or ID_NAME.search(name) or name.startswith("Unnamed") for name in names
+        )
+        if (
+            options.input_column
+            or options.kind == "text"
+            or words[wordiest] >= (1.5 if is_alone else _WORDS_IN_PROSE)
+        ):
+            return Detected("text", "RNN_LAST_ACTIVATIONS", {"input_column": wordiest})
+    return Detected("table", "DNN")
+
+
+def _long_problem(options: DataOptions, sequence_column: str) -> Problem:
+    from phoenix.data.sources.long_tables import label_varies  # loads pandas, which other data is spared
+
+    table = read_table(options.path, options.dialect, [options.label])
+    label = table.find(options.label)
+    return (
+        "RNN_ALL_ACTIVATIONS"
+        if label and label_varies(table, label, sequence_column)
+        else "RNN_LAST_ACTIVATIONS"
+    )
+
+
+def _count_words(text: str) -> float:
+    return len(text.split()) + sum(c >= "\u3000" for c in text) / 2  # Chinese and Japanese have no spaces
+
+
+def _long_format(table: Table, names: list[str], sequence: str, time: str) -> dict[str, str]:
+    """Unless they are given, an id that repeats and a time that does not repeat within an id."""
+    times = [time] if time else [name for name in names if _TIME_NAME.fullmatch(name) and name != sequence]
+    if sequence:
+        return {"sequence_column": sequence, "time_column": next(iter(times), "")}
+    for name in (name for name in names if ID_NAME.search(name) or _SEQUENCE_NAME.fullmatch(name)):
+        for time in (time for time in times if time != name):
+            ids, codes = table.texts(name)
+            is_key = np.unique([codes, table.texts(time)[1]], axis=1).shape[1] == len(table)
+            if is_key and len(table) >= _FEWEST_STEPS * len(ids) > 0:
+                return {"sequence_column": name, "time_column": time}
+    return {}

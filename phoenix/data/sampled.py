@@ -1,0 +1,178 @@
+"""The preprocessing of everything but a plain table: a layout to read by, an encoder and the label."""
+
+import dataclasses
+import hashlib
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from phoenix import providers
+from phoenix.arrays import Array, Rows
+from phoenix.data.columns import Notify
+from phoenix.data.detection import is_arrays, is_conll, read_arrays
+from phoenix.data.encoders.images import ImageEncoder
+from phoenix.data.encoders.numbers import NumberEncoder
+from phoenix.data.encoders.speech import SpeechEncoder
+from phoenix.data.encoders.words import WordEncoder
+from phoenix.data.examples import Examples, Inputs
+from phoenix.data.labels import Label, read_truth
+from phoenix.data.options import Layout
+from phoenix.data.preprocessing import Preprocessing
+from phoenix.data.samples import LABEL, Samples, Unreadable
+from phoenix.data.sources import columns, folders
+from phoenix.data.sources.conll import read_conll
+from phoenix.data.sources.long_tables import read_long_table
+from phoenix.data.sources.ts import read_ts
+from phoenix.data.storage import Cache, collect, load_cached, padded
+from phoenix.errors import UserError
+from phoenix.signature import FAMILIES, Signature
+
+Encoder = ImageEncoder | NumberEncoder | SpeechEncoder | WordEncoder
+
+
+def read_samples(
+    path: str, layout: Layout, weight: str | None, long_table: Preprocessing | None, notify: Notify
+) -> Samples:
+    """By the path's own form, so that a model of folders also predicts a table of paths, or one file."""
+    kind = layout.kind
+    if kind == "arrays" or (kind == "series" and is_arrays(path)):
+        return read_arrays(path, layout.label, layout.lengths_name, weight).samples(layout, weight)
+    if long_table:
+        return read_long_table(path, layout, long_table, notify)
+    if kind == "series":
+        samples = read_ts(path)
+    elif kind == "tagged_text":
+        samples = read_conll(path, layout.input_column)
+    elif kind == "text" and path.lower().endswith(".txt") and not layout.is_txt:
+        return columns.read_text_lines(path)
+    elif kind != "text" and (
+        Path(path).is_dir() or folders.media_kind(Path(path)) or not layout.input_column
+    ):
+        samples = folders.read_folder(path, kind, notify)
+    elif is_conll(path) or is_arrays(path):
+        raise UserError(f'{path} is no table, but the model reads the column "{layout.input_column}" of one.')
+    else:
+        return columns.read_input_column(path, layout, weight)
+    renamed = {
+        layout.label if name == LABEL else name: column for name, column in samples.table.columns.items()
+    }
+    return dataclasses.replace(samples, table=dataclasses.replace(samples.table, columns=renamed))
+
+
+@dataclass(frozen=True)
+class SamplePreprocessing:
+    layout: Layout
+    encoder: Encoder
+    label: Label
+    weight: str | None
+    max_length: int | None  # a sequence with one label is cut here; as an image, it is padded to here too
+    long_table: Preprocessing | None = None  # encodes the rows of one
+    provider: str | None = None
+
+    @property
+    def signature(self) -> Signature:
+        encoder, problem = self.encoder, self.layout.problem
+        has_loss = (
+            self.provider
+            and providers.is_registered(self.provider)
+            and hasattr(providers.get_provider(self.provider), "loss")
+        )
+        signature = Signature((), self.label.outputs, problem, provider=self.provider if has_loss else None)
+        if isinstance(encoder, WordEncoder):
+            return dataclasses.replace(
+                signature, shape=(len(encoder.sizes),), dtype="int32", vocabularies=encoder.sizes
+            )
+        if isinstance(encoder, ImageEncoder):
+            return dataclasses.replace(signature, shape=dataclasses.astuple(encoder), dtype="uint8")
+        shape = (encoder.bands,) if isinstance(encoder, SpeechEncoder) else encoder.shape
+        if self._is_sequence:
+            shape = (1 + shape[0],)
+        elif self.max_length:
+            shape = (self.max_length, *shape, 1)
+        is_pixels = isinstance(encoder, NumberEncoder) and not encoder.means
+        return dataclasses.replace(signature, shape=shape, dtype="uint8" if is_pixels else "float32")
+
+    def read(self, path: str, notify: Notify) -> Samples:
+        return read_samples(path, self.layout, self.weight, self.long_table, notify)
+
+    def load(self, path: str, notify: Notify, cache: Cache, role: str) -> Examples:
+        return self.examples(self.read(path, notify), notify, cache, role)
+
+    def examples(self, samples: Samples, notify: Notify, cache: Cache, role: str) -> Examples:
+        """The samples that have a label, and can be decoded."""
+        usable, truth, weights = read_truth(samples.table, self.label, self.weight, notify, role)
+        columns = [np.zeros(len(usable), values.dtype) for values in (truth, weights)]
+        columns[0][usable], columns[1][usable] = truth, weights
+        if samples.steps is not None:
+            columns = [padded(np.split(column, np.cumsum(samples.steps)[:-1])) for column in columns]
+        wanted = columns[1].reshape(len(samples), -1).sum(axis=1) > 0
+        features, lengths = self._encode(samples, wanted, notify, cache)
+        truth, weights = (column[wanted][lengths > 0] for column in columns)
+        if samples.steps is not None:
+            truth, weights = truth[:, : features.shape[1]], weights[:, : features.shape[1]]
+        kept = lengths[lengths > 0] if self._is_sequence else None
+        return Examples(
+            features, truth, weights * len(weights) / weights.sum(), kept, samples.table.fingerprint
+        )
+
+    def inputs(self, path: str, notify: Notify, cache: Cache) -> Inputs:
+        samples = self.read(path, notify)
+        if not len(samples):
+            raise UserError(f"{path} has nothing to predict.")
+        features, lengths = self._encode(samples, np.ones(len(samples), bool), notify, cache)
+        if samples.steps is not None:
+            return Inputs(features, samples.leading, samples.file_order)
+        if "path" in samples.leading:
+            return Inputs(features, {"path": samples.leading["path"][lengths > 0]})
+        return Inputs(features, samples.leading, np.where(lengths > 0, np.cumsum(lengths > 0) - 1, -1))
+
+    @property
+    def _is_sequence(self) -> bool:
+        return FAMILIES[self.layout.problem] == "sequence"
+
+    def _encode(self, samples: Samples, wanted: Array, notify: Notify, cache: Cache) -> tuple[Rows, Array]:
+        skipped, cut = [], 0
+
+        def arrays() -> Iterator[Array | None]:
+            nonlocal cut
+            for item in itertools.compress(samples.items(), wanted):
+                try:
+                    array = self.encoder.encode(item)
+                except Unreadable as reason:
+                    skipped.append((item, str(reason)))
+                    yield None
+                else:
+                    cut += len(array) > (self.max_length or len(array))
+                    yield self._shaped(array)
+
+        identity = repr((self, samples.table.fingerprint)).encode() + wanted.tobytes()
+        key = hashlib.sha256(identity).hexdigest()[:32]
+        cached = load_cached(cache, key) if samples.table.fingerprint else None
+        # A cache from a run with less memory is of no use where other files stay in memory.
+        if cached and len(cached[0]) * cached[0][:1].nbytes > cache.memory_bytes:
+            if (absent := int((cached[1] == 0).sum())) > 0:
+                notify(f"Skipped {absent:,} unreadable files of {samples.table.source}, as before.")
+            return cached
+        features, lengths = collect(arrays(), cache, key)
+        folders.name_skipped(skipped, notify)
+        if cut:
+            notify(f"{samples.table.source}: {cut:,} cut to data.max_length, {self.max_length:,} steps.")
+        if features is None:
+            raise UserError(f"None of the files of {samples.table.source} can be read.")
+        return features, lengths
+
+    def _shaped(self, array: Array) -> Array:
+        if self._is_sequence:
+            array = array.reshape(len(array), -1)[: self.max_length]
+            return (
+                array
+                if array.dtype == np.int32
+                else np.column_stack([np.ones(len(array), np.float32), array])
+            )
+        if self.max_length:
+            array = array.reshape(len(array), -1)[: self.max_length]
+            return np.pad(array, ((0, self.max_length - len(array)), (0, 0)))[:, :, None]
+        return array

@@ -1,0 +1,52 @@
+"""A file's or a folder's samples, not yet decoded."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from phoenix.arrays import Array, NamedArrays
+from phoenix.data.table import Table
+from phoenix.metrics import Task
+
+LABEL = "label"  # the column's name, where the data gives it none
+
+
+class Unreadable(Exception):
+    """One sample cannot be decoded, and is skipped."""
+
+
+@dataclass(frozen=True)
+class Samples:
+    table: Table  # the label and the weight, if they are there: a row a sample, or a row a step
+    items: Callable[[], Iterable[Any]]  # a path, an array or a list of words for each sample
+    steps: Array | None = None  # with a row a step, how many each sample has
+    leading: NamedArrays = field(default_factory=dict)  # for each output row
+    file_order: Array | None = None  # the table's row for each output row
+    task: Task | None = None  # where the format settles it
+
+    def __len__(self) -> int:
+        return len(self.table if self.steps is None else self.steps)
+
+    def some_items(self, most: int) -> Iterator[Any]:
+        """Spread evenly, since files are often sorted by class."""
+        stride = -(-len(self) // most)
+        return (item for number, item in enumerate(self.items()) if number % stride == 0)
+
+
+def label_table(
+    source: str, rows: int, columns: dict[str, Any], unit: str, fingerprint: str, lines: Any = None
+) -> Table:
+    arrays = {name: pa.chunked_array([pa.array(values)]) for name, values in columns.items()}
+    lines = np.arange(1, rows + 1) if lines is None else np.asarray(lines)
+    return Table(source, arrays, lines, unit=unit, fingerprint=fingerprint)
+
+
+def numbered_steps(steps: Array) -> NamedArrays:
+    starts = np.cumsum(steps) - steps
+    return {
+        "sequence": np.repeat(np.arange(len(steps)), steps),
+        "step": np.arange(steps.sum()) - np.repeat(starts, steps),
+    }

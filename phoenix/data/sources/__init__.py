@@ -1,0 +1,1 @@
+"""Readers of data other than plain tables. Each gives Samples, and decodes nothing."""

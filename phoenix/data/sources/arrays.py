@@ -1,0 +1,100 @@
+"""Named arrays, from a file or a provider, as samples of any problem type."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from phoenix.arrays import Array, NamedArrays
+from phoenix.data.options import Layout
+from phoenix.data.samples import Samples, label_table, numbered_steps
+from phoenix.errors import UserError
+from phoenix.signature import FAMILIES, Problem
+
+
+@dataclass(frozen=True)
+class Arrays:
+    source: str
+    rows: Callable[[], Iterable[Array]]  # of x
+    shape: tuple[int, ...]
+    dtype: Any
+    others: NamedArrays
+    fingerprint: str
+
+    def __post_init__(self) -> None:
+        if self.dtype.kind not in "biuf" or not 1 <= len(self.shape) <= 4 or 0 in self.shape:
+            raise UserError(
+                f"{self.source}: x must be numbers on 1 to 4 axes, not {self.dtype} of shape {self.shape}."
+            )
+        for name, values in self.others.items():
+            if values.shape[:1] != self.shape[:1]:
+                raise UserError(
+                    f"{self.source}: x has {self.shape[0]:,} rows, but {name} has shape {values.shape}."
+                )
+
+    def likely_problem(self, label: str, lengths_name: str) -> Problem:
+        rank, y = len(self.shape), self.others.get(label, np.zeros(0))
+        if rank == 4 or (rank == 3 and self.dtype == np.uint8 and lengths_name not in self.others):
+            return "CNN"
+        if rank < 3 and lengths_name not in self.others:
+            return "DNN"
+        per_step = y.ndim > 1 and y.shape[1:2] == self.shape[1:2] and y.shape[1] > 1
+        return "RNN_ALL_ACTIVATIONS" if per_step else "RNN_LAST_ACTIVATIONS"
+
+    def samples(self, layout: Layout, weight: str | None) -> Samples:
+        family, count = FAMILIES[layout.problem], self.shape[0]
+        ranks = {"table": (1, 2, 3, 4), "image": (3, 4), "sequence": (2, 3)}[family]
+        if len(self.shape) not in ranks:
+            raise UserError(
+                f"{self.source}: x of shape {self.shape} does not suit {layout.problem}, "
+                f"which needs {ranks[0]} or {ranks[1]} axes."
+            )
+        lengths = self._lengths(layout.lengths_name) if family == "sequence" else None
+
+        def items() -> Iterator[Array]:
+            for number, row in enumerate(self.rows()):
+                if lengths is not None:
+                    yield row[: lengths[number]]
+                elif family == "table":
+                    yield np.ravel(row)
+                else:
+                    yield (
+                        row[:, :, None]
+                        if row.ndim == 2
+                        else np.moveaxis(row, 0, -1 if layout.channels_first else 0)
+                    )
+
+        steps = lengths if layout.problem == "RNN_ALL_ACTIVATIONS" else None
+        columns = {
+            name: self._column(name, steps) for name in (layout.label, weight) if name and name in self.others
+        }
+        rows = np.arange(count) if steps is None else np.repeat(np.arange(count), steps)
+        table = label_table(self.source, len(rows), columns, "row", self.fingerprint, rows + 1)
+        return Samples(table, items, steps, {} if steps is None else numbered_steps(steps))
+
+    def _lengths(self, name: str) -> Array:
+        lengths = self.others.get(name, np.full(self.shape[0], self.shape[1]))
+        is_numbers = lengths.dtype.kind in "iuf" and lengths.size == self.shape[0]
+        if not is_numbers or not np.isin(lengths, np.arange(1, self.shape[1] + 1)).all():
+            raise UserError(
+                f"{self.source}: {name} must hold a whole number from 1 to {self.shape[1]} for each row."
+            )
+        return lengths.reshape(-1).astype(int)
+
+    def _column(self, name: str, steps: Array | None) -> Array:
+        values, rank = self.others[name], 1 if steps is None else 2
+        if values.dtype.kind == "S":
+            values = np.char.decode(values, errors="replace")
+        if values.ndim == rank + 1 and values.shape[-1] == 1:
+            values = values[..., 0]
+        elif values.ndim == rank + 1 and np.isin(values, (0, 1)).all() and (values.sum(axis=-1) <= 1).all():
+            values = np.where(values.any(axis=-1), values.argmax(axis=-1), np.nan)  # one-hot
+        if steps is not None and values.ndim == 1:
+            return np.repeat(values, steps)
+        if values.ndim != rank or (steps is not None and values.shape[1] < steps.max()):
+            each = "row" if steps is None else "step"
+            raise UserError(
+                f"{self.source}: {name} has shape {values.shape}, but needs one value for each {each}."
+            )
+        return values if steps is None else values[np.arange(values.shape[1]) < steps[:, None]]

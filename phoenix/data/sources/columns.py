@@ -1,0 +1,50 @@
+"""Tables of which one column is the input: a text, or the path of an image or a sound."""
+
+import dataclasses
+from pathlib import Path
+
+from phoenix.data.options import Dialect, Layout
+from phoenix.data.readers import read_table
+from phoenix.data.samples import Samples, label_table
+from phoenix.data.sources.folders import hash_files
+from phoenix.errors import UserError
+from phoenix.text import read_lines
+
+
+def read_input_column(path: str, layout: Layout, weight: str | None) -> Samples:
+    names = [layout.input_column, layout.label]
+    table = read_table(path, Dialect(layout.has_header, layout.delimiter), names)
+    found = {name: table.find(name) for name in (*names, weight) if name}
+    if not table.has_header and len(table.columns) == 1:
+        found = {layout.input_column: "0"}
+    if (column := found[layout.input_column]) is None:
+        raise UserError(table.why_absent(layout.input_column))
+    distinct, codes = table.texts(column)
+    cells = [distinct[code] for code in codes]
+    columns = {name: table.columns[there] for name, there in found.items() if there is not None}
+    table = dataclasses.replace(table, columns=columns)
+    if layout.kind == "text":
+        return Samples(table, lambda: cells)
+    files = [locate(cell, path) for cell in cells]
+    return Samples(
+        dataclasses.replace(table, fingerprint=hash_files(files, table.fingerprint)), lambda: files
+    )
+
+
+def locate(cell: str, table_path: str) -> Path:
+    """Beside the table, or failing that in the working directory. Windows' separators are understood."""
+    choices = [
+        folder / name
+        for name in (cell, cell.replace("\\", "/"))
+        for folder in (Path(table_path).parent, Path())
+    ]
+    try:
+        return next(filter(Path.is_file, choices), choices[0])
+    except OSError:  # too long for a name
+        return choices[0]
+
+
+def read_text_lines(path: str) -> Samples:
+    """A text a line, to predict."""
+    lines = read_lines(path)
+    return Samples(label_table(path, len(lines), {}, "line", ""), lambda: lines)

@@ -1,0 +1,51 @@
+"""CoNLL files: a word a line with its tags, and an empty line after each sentence."""
+
+import hashlib
+import re
+
+import numpy as np
+
+from phoenix.data.samples import LABEL, Samples, label_table, numbered_steps
+from phoenix.errors import UserError, suggest
+from phoenix.text import read_lines
+
+_UNIVERSAL = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
+_NO_WORD = re.compile(r"\d+[-.]\d+")  # CoNLL-U's ranges and empty nodes
+
+
+def read_conll(path: str, label: str) -> Samples:
+    """`label` is a column's number, or its name in CoNLL-U. By default upos there, and else the last."""
+    lines = read_lines(path)
+    sentences: list[list[tuple[int, list[str]]]] = [[]]
+    is_universal = any(line[:2] == "1\t" and line.count("\t") == 9 for line in lines)
+    for number, line in enumerate(lines, start=1):
+        fields = [field.strip() for field in line.rstrip().split("\t")] if "\t" in line else line.split()
+        if not line.strip() or fields[0] == "-DOCSTART-":
+            sentences.append([])
+        elif is_universal and (line.startswith("#") or _NO_WORD.fullmatch(fields[0])):
+            continue
+        elif not (line.startswith("# ") and " = " in line):  # elsewhere "#" may be a word
+            sentences[-1].append((number, fields))
+    sentences = [sentence for sentence in sentences if sentence]
+    rows = [row for sentence in sentences for row in sentence]
+    if not rows:
+        raise UserError(f"{path} has no words.")
+    width = len(_UNIVERSAL) if is_universal else len(rows[0][1])
+    for number, fields in rows:
+        if len(fields) != width:
+            raise UserError(
+                f"{path}, line {number}: {len(fields)} columns, where the other words have {width}."
+            )
+    names = {str(number): number for number in range(1, width)}
+    names |= {name: _UNIVERSAL.index(name) for name in _UNIVERSAL[2:] if is_universal}
+    tags = {}
+    if width > 1:
+        if label and label.lower() not in names:
+            raise UserError(f'{path} has no column of tags "{label}".{suggest(label, names)}')
+        column = names[label.lower()] if label else names.get("upos", width - 1)
+        tags[LABEL] = ["" if is_universal and fields[column] == "_" else fields[column] for _, fields in rows]
+    fingerprint = hashlib.sha256("\n".join(lines).encode()).hexdigest()
+    table = label_table(path, len(rows), tags, "line", fingerprint, [number for number, _ in rows])
+    words = [[fields[int(is_universal)] for _, fields in sentence] for sentence in sentences]
+    steps = np.array(list(map(len, words)))
+    return Samples(table, lambda: words, steps, numbered_steps(steps), task="classification")

@@ -1,0 +1,104 @@
+"""Images or sounds in a folder for each class."""
+
+import hashlib
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from phoenix.data.columns import Notify
+from phoenix.data.samples import LABEL, Samples, label_table
+from phoenix.errors import UserError
+
+SPLIT_FOLDERS = {
+    "train": ("train", "training"),
+    "validation": ("val", "valid", "validation", "dev"),
+    "test": ("test", "testing"),
+}
+_IMAGE_STARTS = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"BM", b"II*\0", b"MM\0*")
+_SUFFIXES = {
+    "images": {".jpg", ".jpeg", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm", ".pbm"},
+    "speech": {".wav", ".wave"},
+}
+_MOST_NAMED = 10
+
+
+def media_kind(path: Path) -> str | None:
+    """ "images" or "speech", by the file's first bytes, or else by its suffix."""
+    try:
+        with path.open("rb") as file:
+            head = file.read(12)
+    except OSError:
+        head = b""
+    if head[8:] == b"WAVE":
+        return "speech"
+    is_bitmap_or_other = head[:2] != b"BM" or head[6:10] == bytes(4)  # text may start with "BM" too
+    if (head.startswith(_IMAGE_STARTS) and is_bitmap_or_other) or head[8:] == b"WEBP":
+        return "images"
+    return kind_by_suffix(path.name)
+
+
+def kind_by_suffix(name: str) -> str | None:
+    return next((kind for kind, known in _SUFFIXES.items() if Path(name).suffix.lower() in known), None)
+
+
+def list_files(folder: Path) -> list[Path]:
+    """Sorted, and without what operating systems and notebooks hide in folders."""
+    files, seen = [], set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        is_loop = os.path.realpath(parent) in seen
+        seen.add(os.path.realpath(parent))
+        folders[:] = sorted(
+            name for name in folders if not (is_loop or name.startswith(".") or name == "__MACOSX")
+        )
+        files += [Path(parent, name) for name in sorted(names) if not (is_loop or name.startswith("."))]
+    return files
+
+
+def split_folders(folder: Path) -> dict[str, Path]:
+    """Empty unless there is a training folder with folders inside: "train" may also be a class."""
+    inside = {entry.name.lower(): entry for entry in sorted(folder.iterdir()) if entry.is_dir()}
+    found = {
+        split: inside[name] for split, names in SPLIT_FOLDERS.items() for name in names if name in inside
+    }
+    return found if "train" in found and has_classes(found["train"]) else {}
+
+
+def has_classes(folder: Path) -> bool:
+    return any(entry.is_dir() and not entry.name.startswith(".") for entry in folder.iterdir())
+
+
+def read_folder(path: str, kind: str, notify: Notify) -> Samples:
+    """`path` may also be one file. Files outside any class's folder have no label."""
+    root = Path(path)
+    kinds = {file: media_kind(file) for file in (list_files(root) if root.is_dir() else [root])}
+    files = [file for file in kinds if kinds[file] == kind]
+    name_skipped(((file, "a stray file") for file in kinds if kinds[file] != kind), notify)
+    if not files:
+        raise UserError(f"{path} holds no {'images' if kind == 'images' else 'WAV files'}.")
+    above = len(root.parts) + bool(root.is_dir() and split_folders(root))
+    labels = [file.parts[above] if len(file.parts) > above + 1 else "" for file in files]
+    fingerprint = hash_files(files, "\0".join(labels))
+    table = label_table(
+        path, len(files), {LABEL: labels} if any(labels) else {}, "file", fingerprint, list(map(str, files))
+    )
+    return Samples(table, lambda: files, leading={"path": np.array(files, str)}, task="classification")
+
+
+def hash_files(files: Iterable[Path], beside: str) -> str:
+    digest = hashlib.sha256(beside.encode(errors="replace"))
+    for file in files:
+        try:
+            digest.update(hashlib.sha256(file.read_bytes()).digest())
+        except (OSError, ValueError):
+            digest.update(b"unreadable")  # decoding names it
+    return digest.hexdigest()
+
+
+def name_skipped(reasons: Iterable[tuple[object, str]], notify: Notify) -> None:
+    skipped = list(reasons)
+    for file, reason in skipped[:_MOST_NAMED]:
+        notify(f"Skipped {file}: {reason}.")
+    if len(skipped) > _MOST_NAMED:
+        notify(f"Skipped {len(skipped) - _MOST_NAMED:,} more.")

@@ -1,0 +1,53 @@
+"""NumPy's .npz files. `x` is read a row at a time, so it may be larger than memory."""
+
+import hashlib
+import math
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Any
+
+import numpy as np
+
+from phoenix.arrays import Array
+from phoenix.data.sources.arrays import Arrays
+from phoenix.errors import UserError, describe, suggest
+
+
+def read_npz(path: str, beside: list[str], *, hashed: bool = True) -> Arrays:
+    """Of the arrays named in `beside`, those that the file has."""
+    with _reporting(path), np.load(path, allow_pickle=False) as file:
+        if "x" not in file.files:
+            raise UserError(f'{path} has no array "x".{suggest("x", file.files)}')
+        others = {name: file[name] for name in beside if name in file.files}
+        with file.zip.open("x.npy") as stream:
+            shape, _, dtype = _header(stream)
+    with open(path, "rb") as whole:
+        fingerprint = hashlib.file_digest(whole, "sha256").hexdigest() if hashed else ""
+    return Arrays(path, lambda: _rows(path), shape, dtype, others, fingerprint)
+
+
+def _rows(path: str) -> Iterator[Array]:
+    with _reporting(path), zipfile.ZipFile(path) as archive, archive.open("x.npy") as stream:
+        shape, by_columns, dtype = _header(stream)
+        if by_columns:
+            yield from np.frombuffer(stream.read(), dtype).reshape(shape, order="F")
+            return
+        for _ in range(shape[0]):
+            yield np.frombuffer(stream.read(math.prod(shape[1:]) * dtype.itemsize), dtype).reshape(shape[1:])
+
+
+def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, Any]:
+    is_first_version = np.lib.format.read_magic(stream) == (1, 0)
+    return (np.lib.format.read_array_header_1_0 if is_first_version else np.lib.format.read_array_header_2_0)(
+        stream
+    )
+
+
+@contextmanager
+def _reporting(path: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise UserError(f"{path} cannot be read as a .npz of plain arrays ({describe(error)}).") from None

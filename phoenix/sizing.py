@@ -1,0 +1,59 @@
+"""How many steps a trial can afford within the time limit, from the measured pace of the first towers."""
+
+import math
+import statistics
+
+from phoenix.clock import Clock
+from phoenix.executors.executor import Executor
+from phoenix.search.factory import create_strategy
+from phoenix.search.suggestions import complete_suggestions
+from phoenix.spec.settings import Settings
+from phoenix.training.jobs import Job, Progress
+
+_TIMED_SECONDS = 3.0
+# With this long, each worker trains one trial. Beyond it, both the number of rounds and their length
+# grow with the square root of the time: one well-trained tower beats many that have barely begun.
+_ONE_ROUND_SECONDS = 180
+_MARGIN = 0.93
+_FEWEST_STEPS = 20
+
+
+def affordable_steps(settings: Settings, executor: Executor, workers: int, clock: Clock) -> int | None:
+    """None when no pace could be measured."""
+    towers = complete_suggestions(settings.suggestions, settings.space, settings.seed)[:workers]
+    if not towers and settings.strategy:
+        maximize = settings.objective.maximize
+        towers = create_strategy(
+            settings.strategy, settings.space, maximize=maximize, seed=settings.seed
+        ).ask(workers)
+    waiting = [Job(-number, tower, 0) for number, tower in enumerate(towers, start=1)]
+    paces: dict[int, list[float]] = {}
+    stop_at: dict[int, float] = {}
+    running: set[int] = set()
+    while (waiting or running) and clock.left() > 0:
+        if waiting and executor.has_idle_worker:
+            running.add(waiting[0].trial_id)
+            executor.submit([waiting.pop(0)])
+        for event in executor.poll(0.1):
+            if not isinstance(event, Progress):
+                running.discard(getattr(event, "trial_id", 0))
+            elif event.seconds_per_step:
+                paces.setdefault(event.trial_id, []).append(event.seconds_per_step)
+                if clock.elapsed() > stop_at.setdefault(event.trial_id, clock.elapsed() + _TIMED_SECONDS):
+                    executor.stop(event.trial_id)
+        if clock.left() < clock.elapsed():  # half the time is gone, as when a block hangs
+            waiting.clear()
+            for trial_id in running - set(paces):
+                executor.kill(trial_id)
+    for trial_id in running:
+        executor.kill(trial_id)
+    while running:
+        running -= {
+            getattr(event, "trial_id", 0) for event in executor.poll(0.1) if not isinstance(event, Progress)
+        }
+    if not paces:
+        return None
+    seconds = max(clock.left(), 0)
+    rounds = max(round(math.sqrt(seconds / _ONE_ROUND_SECONDS)), 1)
+    seconds = min(seconds / rounds, settings.budget.trial_seconds or math.inf)
+    return max(int(_MARGIN * seconds / max(map(statistics.median, paces.values()))), _FEWEST_STEPS)

@@ -1,0 +1,73 @@
+"""Random changes to a batch's inputs, made on the device. At a strength of 0 each changes nothing."""
+
+import zlib
+
+import keras
+import numpy as np
+from keras import ops
+
+from phoenix.training.backend import Tensor
+from phoenix.training.dropout import salts, uniform
+
+_TIME_MASKS = 2
+
+
+class Augmentation(keras.layers.Layer):  # type: ignore[misc]
+    def __init__(self, kind: str) -> None:
+        super().__init__()
+        self.kind = kind
+
+    def compute_output_shape(self, x_shape: tuple[int, ...]) -> tuple[int, ...]:
+        return x_shape
+
+    def call(
+        self, x: Tensor, noise: Tensor, strength: Tensor, real: Tensor = None, training: bool = False
+    ) -> Tensor:
+        if not training:
+            return x
+        draws = uniform(ops.expand_dims(noise, -1), salts(zlib.crc32(self.kind.encode()), (2 * _TIME_MASKS,)))
+        strength = ops.expand_dims(strength, -1)
+        if self.kind == "time_mask":
+            return _mask_time(x, draws, strength, real[:, :, 0])
+        return {"shift": _shift, "flip": _flip, "cutout": _cut_out}[self.kind](x, draws, strength)
+
+
+def _shift(x: Tensor, draws: Tensor, share: Tensor) -> Tensor:
+    """By up to `share` of each side, repeating the edge."""
+    rows, height, width, channels = x.shape
+
+    def sources(side: int, draw: Tensor) -> Tensor:
+        reach = ops.round(share * side)
+        offset = ops.floor(draw * (2 * reach + 1)) - reach
+        return ops.cast(ops.clip(np.arange(side, dtype=np.float32) + offset, 0, side - 1), "int32")
+
+    lines = sources(height, draws[:, :1]) + height * np.arange(rows, dtype=np.int32)[:, None]
+    pixels = width * ops.expand_dims(lines, 2) + ops.expand_dims(sources(width, draws[:, 1:2]), 1)
+    return ops.take(ops.reshape(x, (-1, channels)), pixels, axis=0)
+
+
+def _flip(x: Tensor, draws: Tensor, chance: Tensor) -> Tensor:
+    return ops.where(ops.reshape(draws[:, :1] < chance, (-1, 1, 1, 1)), ops.flip(x, axis=2), x)
+
+
+def _cut_out(x: Tensor, draws: Tensor, share: Tensor) -> Tensor:
+    """A box of `share` of each side, centred anywhere."""
+
+    def inside(side: int, centre: Tensor) -> Tensor:
+        return ops.cast(
+            ops.abs((np.arange(side, dtype=np.float32) + 0.5) / side - centre) < share / 2, "float32"
+        )
+
+    box = ops.expand_dims(inside(x.shape[1], draws[:, :1]), 2) * ops.expand_dims(
+        inside(x.shape[2], draws[:, 1:2]), 1
+    )
+    return x * ops.expand_dims(1 - box, -1)
+
+
+def _mask_time(x: Tensor, draws: Tensor, share: Tensor, real: Tensor) -> Tensor:
+    """Spans of up to `share` of the sequence's own length each."""
+    place = (ops.cumsum(real, axis=1) - 0.5) / ops.sum(real, axis=1, keepdims=True)
+    for span in range(_TIME_MASKS):
+        centre, extent = draws[:, 2 * span, None], draws[:, 2 * span + 1, None] * share
+        x *= ops.expand_dims(ops.cast(ops.abs(place - centre) >= extent / 2, "float32"), -1)
+    return x

@@ -1,0 +1,77 @@
+"""Data that stays on disk. tf.data reads batches ahead, and a window of them at a time goes to the device."""
+
+import copy
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+from keras import ops
+
+from phoenix.arrays import Array
+from phoenix.training.backend import Tensor
+from phoenix.training.jobs import Streaming, TrainingData
+from phoenix.training.program import Examples
+from phoenix.training.resident import Drawer, Feed, ResidentData
+
+_WINDOW_BYTES = 4 << 20  # every call copies a whole window, however few steps it takes
+
+
+class StreamedData(ResidentData):
+    is_stackable = False
+
+    def __init__(self, host: TrainingData, batch_size: int, streaming: Streaming) -> None:
+        row_bytes = math.prod(host.features.shape[1:]) * np.dtype(host.features.dtype).itemsize
+        self._window_rows = batch_size * max(_WINDOW_BYTES // (row_bytes * batch_size), 1)
+        self._streaming = streaming
+        super().__init__(host)
+
+    def fit_calls(self, rows: int, steps: int, batch_size: int) -> tuple[int, int]:
+        return min(rows, self._window_rows), min(steps, self._window_rows // batch_size)
+
+    def feed(self, member: Drawer, batch_size: int) -> Feed:
+        batches, host = self.pipeline(member, batch_size).as_numpy_iterator(), self.host
+
+        def next_window(rows: Array, count: int) -> Examples:
+            wanted = np.resize(rows[:count], self._window_rows)
+            window = self._filled(np.concatenate([next(batches) for _ in range(count)]))
+            rows[:count] = np.arange(count * batch_size).reshape(count, 1, batch_size)
+            return Examples(window, *map(ops.convert_to_tensor, (host.targets[wanted], host.weights[wanted])))
+
+        return next_window
+
+    def pipeline(self, member: Drawer, batch_size: int) -> Any:
+        """The features of the member's batches, from its next step on."""
+        import tensorflow as tf
+
+        ahead, features = copy.copy(member), self.host.features  # its own place in the epochs
+        rows = tf.data.Dataset.from_generator(
+            lambda: (ahead.draws(step * batch_size, batch_size)[0] for step in itertools.count(ahead.step)),
+            output_signature=tf.TensorSpec((batch_size,), tf.int32),
+        )
+        options = tf.data.Options()
+        options.autotune.cpu_budget = self._streaming.threads
+        options.autotune.ram_budget = self._streaming.ram_bytes
+        options.autotune.autotune_algorithm = tf.data.experimental.AutotuneAlgorithm[
+            self._streaming.algorithm
+        ]
+        return (
+            rows.map(
+                lambda some: tf.numpy_function(features.__getitem__, [some], tf.as_dtype(features.dtype)),
+                num_parallel_calls=tf.data.AUTOTUNE,
+            )
+            .prefetch(tf.data.AUTOTUNE)
+            .with_options(options)
+        )
+
+    def features_at(self, rows: Array) -> tuple[Tensor, Array]:
+        places = np.arange(rows.size, dtype=np.int32).reshape(rows.shape)
+        return self._filled(self.host.features[rows.ravel()]), places
+
+    def _first_rows(self) -> Array:
+        return np.zeros(self._window_rows, int)
+
+    def _filled(self, features: Array) -> Tensor:
+        window = np.zeros((self._window_rows, *features.shape[1:]), features.dtype)
+        window[: len(features)] = features
+        return ops.convert_to_tensor(window)
