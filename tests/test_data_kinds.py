@@ -17,6 +17,7 @@ from phoenix.data.storage import IN_MEMORY, StoredRows
 from phoenix.data.stored import from_json, to_json
 from phoenix.errors import UserError
 from phoenix.preparation import prepare_new
+from phoenix.spec.detected import forget_detected
 
 LAST, ALL = "RNN_LAST_ACTIVATIONS", "RNN_ALL_ACTIVATIONS"
 
@@ -73,6 +74,45 @@ def test_split_folders_become_the_validation_and_test_data(load, in_tmp):
 def test_a_class_named_train_is_no_split(load, in_tmp):
     (write_stripes(in_tmp / "vehicles", 10) / "down").rename("vehicles/train")
     assert load("vehicles").preprocessing.label.classes == ("across", "train")
+
+
+def test_split_folders_are_never_taken_for_classes(load, in_tmp):
+    (write_stripes(in_tmp / "flat", 10) / "down").rename("flat/train")
+    (in_tmp / "flat/across").rename("flat/test")
+    with pytest.raises(UserError, match="flat/train needs a folder for each class"):
+        load("flat")
+    write_stripes(in_tmp / "contest/seg_train", 10)
+    shutil.copytree("flat/test", "contest/seg_test/unknown")
+    dataset = load("contest")
+    assert (dataset.preprocessing.label.classes, dataset.test) == (("across", "down"), None)
+
+
+def test_a_model_of_folders_reads_a_table_of_paths(load, in_tmp):
+    dataset = load(write_stripes(in_tmp / "pictures", 10))
+    (in_tmp / "new.csv").write_text("label,file\nacross,pictures/across/0.png\n")
+    examples = dataset.preprocessing.load("new.csv", print, IN_MEMORY, "test")
+    np.testing.assert_array_equal(examples.features, dataset.examples.features[:1])
+
+
+def test_a_replay_on_other_folders_leaves_the_old_splits_behind(in_tmp):
+    for name in ("old/train", "old/val", "old/test", "mine"):
+        write_stripes(in_tmp / name, 4)
+    spec = request("", "data { path: old test_path: mine }").spec
+    forget_detected(spec, request("").own)
+    assert (spec.data.validation_path, spec.data.test_path) == ("", "mine")
+
+
+@pytest.mark.parametrize(("dtype", "white"), [("float32", 1), ("float32", 255), ("uint16", 4095)])
+def test_deep_images_are_scaled_by_the_range_that_they_use(in_tmp, dtype, white):
+    Image.fromarray(np.array([[0, 0.2 * white, white]], dtype)).save(file := in_tmp / "deep.tiff")
+    assert ImageEncoder.fit([file], ()).encode(file).ravel().tolist() == [0, 51, 255]
+
+
+def test_many_numbered_classes_of_images_are_no_regression(load):
+    np.savez("arrays.npz", x=stripes(150)[0], y=np.arange(150) % 30)
+    assert load("arrays.npz").preprocessing.label.outputs == 30
+    with pytest.raises(UserError, match='no array "lenght"'):
+        load("arrays.npz", "lengths_feature_name: lenght")
 
 
 def test_every_form_of_an_image_gives_the_same_pixels(in_tmp):
@@ -143,7 +183,8 @@ Y, LENGTHS = np.arange(20) % 2, np.arange(20) % 6 + 1
         ({"x": RNG.random((20, 6, 5, 2)), "y": np.eye(2)[Y]}, [], ("CNN", (6, 5, 2), 2)),
         ({"x": np.ones((20, 6, 5), "uint8"), "y": np.array(["a", "b"])[Y]}, [], ("CNN", (6, 5, 1), 2)),
         ({"x": np.asfortranarray(RNG.random((20, 6, 5))), "y": Y}, ["problem_type: DNN"], ("DNN", (30,), 2)),
-        ({"x": RNG.random((20, 6, 5)), "y": Y}, [], (LAST, (6,), 2)),
+        ({"x": RNG.random((20, 6, 5)), "y": Y.astype(">i4")}, [], (LAST, (6,), 2)),
+        ({"x": RNG.random((20, 2, 5)), "y": np.eye(2)[Y]}, [], (LAST, (6,), 2)),
         ({"x": RNG.random((20, 6)), "y": Y}, [f"problem_type: {LAST}"], (LAST, (2,), 2)),
         (
             {"x": RNG.integers(9, size=(20, 6)), "y": Y, "n": LENGTHS},
@@ -242,9 +283,9 @@ def test_a_long_table_can_be_named_or_kept_a_table(load):
     named = "data { sequence_column: walker time_column: day }"
     assert [about(load("a.csv", "data.label: drift", *extra))[0] for extra in ([], [named])] == ["DNN", LAST]
     assert about(load("b.csv", "data.label: drift", "data.kind: TABLE"))[0] == "DNN"
-    pd.concat([walks(12)] * 2).to_csv("c.csv", index=False)
+    pd.concat([walks(12), walks(1)[:1]]).to_csv("c.csv", index=False)
     with pytest.raises(UserError, match="comes twice in one sequence"):
-        load("c.csv", "data.label: drift", "data.sequence_column: id")
+        load("c.csv", "data.label: drift")
 
 
 def test_a_text_column_is_found_and_its_vocabulary_is_the_training_datas(load, in_tmp):
@@ -277,6 +318,12 @@ def test_conll_and_conll_u_read_alike(load, in_tmp):
     plain, universal = load("a.conll"), load("a.conllu")
     assert about(plain) == about(universal) == (ALL, 10, (5,), 5)
     np.testing.assert_array_equal(plain.examples.features, universal.examples.features)
+    numbered = [[(f"{n} {word}", tag) for n, (word, tag) in enumerate(sentence)] for sentence in tagged]
+    assert load(write_conll(in_tmp / "b.conll", numbered)).preprocessing == plain.preprocessing
+    (in_tmp / "new.txt").write_text("".join(" ".join(word for word, _ in words) + "\n" for words in tagged))
+    np.testing.assert_array_equal(
+        plain.preprocessing.inputs("new.txt", print, IN_MEMORY).features, plain.examples.features
+    )
     classes = np.array(universal.preprocessing.label.classes)
     assert list(classes[universal.examples.labelled()[0]]) == [
         tag for sentence in tagged for _, tag in sentence

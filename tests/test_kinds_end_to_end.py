@@ -95,6 +95,11 @@ def test_a_dataset_of_ragged_sequences():
     assert (np.diff(prepared.dataset.examples.features[:, 0, 1]) > 0).all()
 
 
+def test_a_batched_dataset_is_read_as_its_rows():
+    batched, plain = prepare("batched").dataset, prepare("quantile").dataset
+    np.testing.assert_array_equal(batched.examples.features, plain.examples.features)
+
+
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [

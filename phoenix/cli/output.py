@@ -64,7 +64,7 @@ def output_file(path: str | None, mode: str) -> Iterator[TextIO]:
         return
     try:
         os.makedirs(Path(str(path)).parent, exist_ok=True)
-        file = open(str(path), mode + "t", encoding="utf-8", newline="")  # noqa: SIM115 (closed below)
+        file = open(str(path), mode + "t", encoding="utf-8", errors="surrogateescape", newline="")  # noqa: SIM115
     except OSError as error:
         raise UserError(f"Cannot write {path}: {error.strerror}. Choose another --out.") from None
     with file:

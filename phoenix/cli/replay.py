@@ -6,7 +6,8 @@ from phoenix.cli.arguments import Arguments, define_trial
 from phoenix.cli.running import default_out, define_launch_flags, launch_and_report
 from phoenix.cli.spec_flags import define_spec_flags, request_from_flags
 from phoenix.errors import UserError
-from phoenix.runs.folder import Run, is_run
+from phoenix.runs.folder import OWN_SETTINGS, Run, is_run
+from phoenix.spec.detected import forget_detected
 from phoenix.spec.document import Document
 from phoenix.spec.files import read_spec
 from phoenix.spec.replay import replay_spec
@@ -40,6 +41,8 @@ def run(arguments: Arguments) -> int:
     if values.out and Path(values.out).resolve() == source.path.resolve():
         raise UserError(f"A replay needs a run folder of its own. Choose another --out than {source.path}.")
     document = Document(f"trial {trial.id} of {source.path}", replay_spec(source.spec, trial))
+    if values.data:
+        forget_detected(document.spec, source.read_spec(OWN_SETTINGS))
     request = _request(arguments, document)
     return launch_and_report(arguments, request, _beside(source.path, trial.id), (source, trial))
 

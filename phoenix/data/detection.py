@@ -55,6 +55,10 @@ def detect(options: DataOptions) -> Detected:
     if is_arrays(path):
         label = options.label or "y"
         arrays = read_arrays(path, label, options.lengths_name, None, hashed=False)
+        if options.lengths_name not in ("", "lengths", *arrays.others):
+            raise UserError(
+                f'{path} has no array "{options.lengths_name}", which lengths_feature_name names.'
+            )
         return Detected("arrays", arrays.likely_problem(label, options.lengths_name), _provided_splits(path))
     if Path(path).is_dir():
         return _detect_folder(Path(path))
@@ -87,12 +91,12 @@ def _detect_folder(folder: Path) -> Detected:
     splits = folders.split_folders(folder)
     files = folders.list_files(training := splits.get("train", folder))
     kinds = Counter(map(folders.media_kind, files[:: len(files) // _FILES_LOOKED_AT + 1]))
-    if not (kinds["images"] or kinds["speech"]) or not folders.has_classes(training):
+    if not (kinds["images"] or kinds["speech"]) or not folders.classes(training):
         raise UserError(f"{training} needs a folder for each class, with images or WAV files in it.")
     fields = {
         "path" if split == "train" else f"{split}_path": str(path)
         for split, path in splits.items()
-        if folders.has_classes(path)  # a competition's test files have no labels
+        if folders.classes(path) & folders.classes(training)  # a competition's test files have no labels
     }
     return _media("images" if kinds["images"] >= kinds["speech"] else "speech", fields)
 
@@ -120,7 +124,7 @@ def _detect_table(table: Table, options: DataOptions) -> Detected:
     )
     if not options.input_column:
         given = [name and find(name) for name in (options.sequence_column, options.time_column)]
-        if columns := _long_format(table, names, *given):
+        if columns := _long_format(options, names, *given):
             return Detected("series", _long_problem(options, columns["sequence_column"]), columns)
         if options.time_column:
             raise UserError("data.time_column needs data.sequence_column, the column of the sequences' ids.")
@@ -172,15 +176,19 @@ def _count_words(text: str) -> float:
     return len(text.split()) + sum(c >= "\u3000" for c in text) / 2  # Chinese and Japanese have no spaces
 
 
-def _long_format(table: Table, names: list[str], sequence: str, time: str) -> dict[str, str]:
-    """Unless they are given, an id that repeats and a time that does not repeat within an id."""
+def _long_format(options: DataOptions, names: list[str], sequence: str, time: str) -> dict[str, str]:
+    """Unless they are given, an id that repeats and a time that seldom repeats within an id."""
     times = [time] if time else [name for name in names if _TIME_NAME.fullmatch(name) and name != sequence]
     if sequence:
         return {"sequence_column": sequence, "time_column": next(iter(times), "")}
-    for name in (name for name in names if ID_NAME.search(name) or _SEQUENCE_NAME.fullmatch(name)):
-        for time in (time for time in times if time != name):
-            ids, codes = table.texts(name)
-            is_key = np.unique([codes, table.texts(time)[1]], axis=1).shape[1] == len(table)
-            if is_key and len(table) >= _FEWEST_STEPS * len(ids) > 0:
-                return {"sequence_column": name, "time_column": time}
+    id_names = [name for name in names if ID_NAME.search(name) or _SEQUENCE_NAME.fullmatch(name)]
+    pairs = [(name, time) for name in id_names for time in times if time != name]
+    if not pairs:
+        return {}
+    table = read_table(options.path, options.dialect, [options.label])  # its head may hold one step of each
+    for name, time in pairs:
+        ids, codes = table.texts(name)
+        steps = np.unique([codes, table.texts(time)[1]], axis=1).shape[1]
+        if steps > 0.9 * len(table) and steps >= _FEWEST_STEPS * len(ids):
+            return {"sequence_column": name, "time_column": time}
     return {}

@@ -40,6 +40,10 @@ def fit_samples(options: DataOptions, notify: Notify) -> tuple[SamplePreprocessi
         table = samples.table.select(usable_rows(samples.table, layout.label, weight, None, lambda _: None))
         label = fit_label(table, layout.label, options.task or samples.task, options.positive_class, notify)
     encoder = _encoder(samples, layout, options)
+    if isinstance(encoder, NumberEncoder) and len(shape := encoder.shape) == 3 and shape[0] <= 4 < shape[2]:
+        notify(
+            f'The images have {shape[2]} channels. If the channels come first, set cnn_data_format: "NCHW".'
+        )
     provider = providers.parse_path(options.path)[0] if options.path.startswith(providers.PREFIX) else None
     max_length = _max_length(samples, layout, encoder, options.max_length)
     return SamplePreprocessing(layout, encoder, label, weight, max_length, long_table, provider), samples
@@ -51,6 +55,7 @@ def _layout(options: DataOptions, notify: Notify) -> tuple[Layout, str | None, P
         options.problem or "RNN_LAST_ACTIVATIONS",
         LABEL,
         lengths_name=options.lengths_name,
+        is_txt=options.path.lower().endswith(".txt"),
     )
     if options.kind == "arrays":
         layout = dataclasses.replace(
@@ -79,7 +84,6 @@ def _layout(options: DataOptions, notify: Notify) -> tuple[Layout, str | None, P
                 input_column=options.input_column,
                 has_header=table.has_header,
                 delimiter=options.dialect.delimiter,
-                is_txt=options.path.lower().endswith(".txt"),
             ),
             weight,
             None,

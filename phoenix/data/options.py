@@ -60,4 +60,4 @@ class Layout:
     channels_first: bool = False
     has_header: bool | None = None
     delimiter: str | None = None
-    is_txt: bool = False  # whether the training table was a .txt file, which otherwise holds a text a line
+    is_txt: bool = False  # whether the training data was a .txt file, which otherwise holds a text a line

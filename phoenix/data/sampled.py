@@ -44,16 +44,14 @@ def read_samples(
         return read_long_table(path, layout, long_table, notify)
     if kind == "series":
         samples = read_ts(path)
+    elif kind in ("text", "tagged_text") and path.lower().endswith(".txt") and not layout.is_txt:
+        return columns.read_text_lines(path, per_word=kind == "tagged_text")
     elif kind == "tagged_text":
         samples = read_conll(path, layout.input_column)
-    elif kind == "text" and path.lower().endswith(".txt") and not layout.is_txt:
-        return columns.read_text_lines(path)
-    elif kind != "text" and (
-        Path(path).is_dir() or folders.media_kind(Path(path)) or not layout.input_column
-    ):
+    elif kind != "text" and (Path(path).is_dir() or folders.media_kind(Path(path))):
         samples = folders.read_folder(path, kind, notify)
     elif is_conll(path) or is_arrays(path):
-        raise UserError(f'{path} is no table, but the model reads the column "{layout.input_column}" of one.')
+        raise UserError(f"The model was not trained on such a file as {path}, and cannot read it.")
     else:
         return columns.read_input_column(path, layout, weight)
     renamed = {
@@ -86,7 +84,9 @@ class SamplePreprocessing:
                 signature, shape=(len(encoder.sizes),), dtype="int32", vocabularies=encoder.sizes
             )
         if isinstance(encoder, ImageEncoder):
-            return dataclasses.replace(signature, shape=dataclasses.astuple(encoder), dtype="uint8")
+            return dataclasses.replace(
+                signature, shape=(encoder.height, encoder.width, encoder.channels), dtype="uint8"
+            )
         shape = (encoder.bands,) if isinstance(encoder, SpeechEncoder) else encoder.shape
         if self._is_sequence:
             shape = (1 + shape[0],)

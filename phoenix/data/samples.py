@@ -1,5 +1,6 @@
 """A file's or a folder's samples, not yet decoded."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -31,9 +32,8 @@ class Samples:
         return len(self.table if self.steps is None else self.steps)
 
     def some_items(self, most: int) -> Iterator[Any]:
-        """Spread evenly, since files are often sorted by class."""
-        stride = -(-len(self) // most)
-        return (item for number, item in enumerate(self.items()) if number % stride == 0)
+        """The same random ones each time: files are often sorted by class, or alternate."""
+        return itertools.compress(self.items(), np.random.default_rng(0).permutation(len(self)) < most)
 
 
 def label_table(

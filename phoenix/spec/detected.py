@@ -47,3 +47,21 @@ def add_detected(document: Document) -> None:
         is_chosen = name in ("validation_path", "test_path") and getattr(spec.data, name)
         if value and not is_chosen and not (name == "validation_path" and spec.training.folds > 1):
             setattr(spec.data, name, value)
+
+
+def forget_detected(spec: PhoenixSpec, own: PhoenixSpec) -> None:
+    """For other data: takes out what the old data showed, and keeps what the user wrote in `own`."""
+    data = spec.data
+    for name in ("input_column", "sequence_column", "time_column"):
+        if not getattr(own.data, name):
+            data.ClearField(name)
+    if is_file_path(data.path):
+        is_split = (
+            data.kind in (DataSpec.IMAGES, DataSpec.SPEECH) and "train" in os.path.basename(data.path).lower()
+        )
+        whole = os.path.dirname(data.path) if is_split else None
+    else:
+        whole = data.path
+    for name in ("validation_path", "test_path"):
+        if os.path.dirname(getattr(data, name)) == whole:
+            data.ClearField(name)

@@ -59,10 +59,14 @@ class WordEncoder:
         return [{part: number for number, part in enumerate(parts, _FIRST_ID)} for parts in self.vocabularies]
 
 
+def split_words(text: str) -> list[str]:
+    return _WORD.findall(unicodedata.normalize("NFKC", text))
+
+
 def _parts(text: Text) -> list[tuple[str, ...]]:
     if isinstance(text, np.ndarray):
         return [(str(int(number)),) for number in text]
-    words = _WORD.findall(unicodedata.normalize("NFKC", text)) or [""] if isinstance(text, str) else text
+    words = (split_words(text) or [""]) if isinstance(text, str) else text
     return [_describe(unicodedata.normalize("NFKC", word)) for word in words]
 
 

@@ -10,6 +10,7 @@ from phoenix.arrays import Array, NamedArrays
 from phoenix.data.options import Layout
 from phoenix.data.samples import Samples, label_table, numbered_steps
 from phoenix.errors import UserError
+from phoenix.metrics import Task
 from phoenix.signature import FAMILIES, Problem
 
 
@@ -40,6 +41,7 @@ class Arrays:
         if rank < 3 and lengths_name not in self.others:
             return "DNN"
         per_step = y.ndim > 1 and y.shape[1:2] == self.shape[1:2] and y.shape[1] > 1
+        per_step = per_step and not (y.ndim == 2 and _is_one_hot(y) and y.any(axis=1).all())
         return "RNN_ALL_ACTIVATIONS" if per_step else "RNN_LAST_ACTIVATIONS"
 
     def samples(self, layout: Layout, weight: str | None) -> Samples:
@@ -70,8 +72,14 @@ class Arrays:
             name: self._column(name, steps) for name in (layout.label, weight) if name and name in self.others
         }
         rows = np.arange(count) if steps is None else np.repeat(np.arange(count), steps)
+        y = columns.get(layout.label)
+        task: Task | None = None
+        if y is not None and (
+            _is_one_hot(self.others[layout.label]) or (family != "table" and _numbers_classes(y))
+        ):
+            task = "classification"
         table = label_table(self.source, len(rows), columns, "row", self.fingerprint, rows + 1)
-        return Samples(table, items, steps, {} if steps is None else numbered_steps(steps))
+        return Samples(table, items, steps, {} if steps is None else numbered_steps(steps), task=task)
 
     def _lengths(self, name: str) -> Array:
         lengths = self.others.get(name, np.full(self.shape[0], self.shape[1]))
@@ -86,15 +94,29 @@ class Arrays:
         values, rank = self.others[name], 1 if steps is None else 2
         if values.dtype.kind == "S":
             values = np.char.decode(values, errors="replace")
+        elif values.dtype == object:
+            values = values.astype(str)
+        values = values.astype(values.dtype.newbyteorder("="))
         if values.ndim == rank + 1 and values.shape[-1] == 1:
             values = values[..., 0]
-        elif values.ndim == rank + 1 and np.isin(values, (0, 1)).all() and (values.sum(axis=-1) <= 1).all():
-            values = np.where(values.any(axis=-1), values.argmax(axis=-1), np.nan)  # one-hot
+        elif values.ndim == rank + 1 and _is_one_hot(values):
+            values = np.where(values.any(axis=-1), values.argmax(axis=-1), np.nan)
         if steps is not None and values.ndim == 1:
             return np.repeat(values, steps)
         if values.ndim != rank or (steps is not None and values.shape[1] < steps.max()):
             each = "row" if steps is None else "step"
             raise UserError(
-                f"{self.source}: {name} has shape {values.shape}, but needs one value for each {each}."
+                f"{self.source}: {name} has shape {values.shape}, but needs one value for each {each}. "
+                "Check problem_type."
             )
         return values if steps is None else values[np.arange(values.shape[1]) < steps[:, None]]
+
+
+def _is_one_hot(values: Array) -> bool:
+    is_matrix = values.ndim > 1 and values.shape[-1] > 1 and values.dtype.kind in "biuf"
+    return is_matrix and bool(np.isin(values, (0, 1)).all() and (values.sum(axis=-1) <= 1).all())
+
+
+def _numbers_classes(y: Array) -> bool:
+    """Integers from 0 without a gap, each used several times."""
+    return y.dtype.kind in "iu" and y.min() == 0 and y.max() < len(y) and np.bincount(y.astype(int)).min() > 2

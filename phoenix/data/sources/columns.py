@@ -3,9 +3,12 @@
 import dataclasses
 from pathlib import Path
 
+import numpy as np
+
+from phoenix.data.encoders.words import split_words
 from phoenix.data.options import Dialect, Layout
 from phoenix.data.readers import read_table
-from phoenix.data.samples import Samples, label_table
+from phoenix.data.samples import Samples, label_table, numbered_steps
 from phoenix.data.sources.folders import hash_files
 from phoenix.errors import UserError
 from phoenix.text import read_lines
@@ -14,10 +17,14 @@ from phoenix.text import read_lines
 def read_input_column(path: str, layout: Layout, weight: str | None) -> Samples:
     names = [layout.input_column, layout.label]
     table = read_table(path, Dialect(layout.has_header, layout.delimiter), names)
+    if not layout.input_column and len(table):  # a model of folders, whose paths had no column
+        paths = (name for name in table.columns if locate(table.text_at(0, name), path).is_file())
+        names[0] = next(paths, "path")
+        layout = dataclasses.replace(layout, input_column=names[0])
     found = {name: table.find(name) for name in (*names, weight) if name}
     if not table.has_header and len(table.columns) == 1:
         found = {layout.input_column: "0"}
-    if (column := found[layout.input_column]) is None:
+    if (column := found.get(layout.input_column)) is None:
         raise UserError(table.why_absent(layout.input_column))
     distinct, codes = table.texts(column)
     cells = [distinct[code] for code in codes]
@@ -44,7 +51,13 @@ def locate(cell: str, table_path: str) -> Path:
         return choices[0]
 
 
-def read_text_lines(path: str) -> Samples:
+def read_text_lines(path: str, *, per_word: bool) -> Samples:
     """A text a line, to predict."""
     lines = read_lines(path)
-    return Samples(label_table(path, len(lines), {}, "line", ""), lambda: lines)
+    if not per_word:
+        return Samples(label_table(path, len(lines), {}, "line", ""), lambda: lines)
+    sentences = [words for words in map(split_words, lines) if words]
+    steps = np.array(list(map(len, sentences)), int)
+    return Samples(
+        label_table(path, steps.sum(), {}, "word", ""), lambda: sentences, steps, numbered_steps(steps)
+    )

@@ -10,6 +10,7 @@ from phoenix.errors import UserError, suggest
 from phoenix.text import read_lines
 
 _UNIVERSAL = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
+_COMMENT = re.compile(r"# *(newdoc|newpar|sent|.*=)")
 _NO_WORD = re.compile(r"\d+[-.]\d+")  # CoNLL-U's ranges and empty nodes
 
 
@@ -24,7 +25,7 @@ def read_conll(path: str, label: str) -> Samples:
             sentences.append([])
         elif is_universal and (line.startswith("#") or _NO_WORD.fullmatch(fields[0])):
             continue
-        elif not (line.startswith("# ") and " = " in line):  # elsewhere "#" may be a word
+        elif sentences[-1] or not _COMMENT.match(line):  # elsewhere "#" may be a word
             sentences[-1].append((number, fields))
     sentences = [sentence for sentence in sentences if sentence]
     rows = [row for sentence in sentences for row in sentence]
@@ -36,16 +37,18 @@ def read_conll(path: str, label: str) -> Samples:
             raise UserError(
                 f"{path}, line {number}: {len(fields)} columns, where the other words have {width}."
             )
-    names = {str(number): number for number in range(1, width)}
+    is_numbered = width > 1 and all(fields[0].isdecimal() for _, fields in rows)
+    word = int(is_universal or is_numbered)
+    names = {str(number): number for number in range(word + 1, width)}
     names |= {name: _UNIVERSAL.index(name) for name in _UNIVERSAL[2:] if is_universal}
     tags = {}
-    if width > 1:
+    if names:
         if label and label.lower() not in names:
             raise UserError(f'{path} has no column of tags "{label}".{suggest(label, names)}')
         column = names[label.lower()] if label else names.get("upos", width - 1)
         tags[LABEL] = ["" if is_universal and fields[column] == "_" else fields[column] for _, fields in rows]
     fingerprint = hashlib.sha256("\n".join(lines).encode()).hexdigest()
     table = label_table(path, len(rows), tags, "line", fingerprint, [number for number, _ in rows])
-    words = [[fields[int(is_universal)] for _, fields in sentence] for sentence in sentences]
+    words = [[fields[word] for _, fields in sentence] for sentence in sentences]
     steps = np.array(list(map(len, words)))
     return Samples(table, lambda: words, steps, numbered_steps(steps), task="classification")

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -57,16 +58,19 @@ def list_files(folder: Path) -> list[Path]:
 
 
 def split_folders(folder: Path) -> dict[str, Path]:
-    """Empty unless there is a training folder with folders inside: "train" may also be a class."""
-    inside = {entry.name.lower(): entry for entry in sorted(folder.iterdir()) if entry.is_dir()}
+    """By names such as "train" or "seg_train". Empty where "train" is one class among others."""
+    inside = sorted(classes(folder))
     found = {
-        split: inside[name] for split, names in SPLIT_FOLDERS.items() for name in names if name in inside
+        split: folder / name
+        for name in inside
+        for split, words in SPLIT_FOLDERS.items()
+        if set(re.split(r"[\W_]", name.lower())) & set(words)
     }
-    return found if "train" in found and has_classes(found["train"]) else {}
+    return found if "train" in found and (classes(found["train"]) or len(found) == len(inside)) else {}
 
 
-def has_classes(folder: Path) -> bool:
-    return any(entry.is_dir() and not entry.name.startswith(".") for entry in folder.iterdir())
+def classes(folder: Path) -> set[str]:
+    return {entry.name for entry in folder.iterdir() if entry.is_dir() and not entry.name.startswith(".")}
 
 
 def read_folder(path: str, kind: str, notify: Notify) -> Samples:
@@ -77,7 +81,10 @@ def read_folder(path: str, kind: str, notify: Notify) -> Samples:
     name_skipped(((file, "a stray file") for file in kinds if kinds[file] != kind), notify)
     if not files:
         raise UserError(f"{path} holds no {'images' if kind == 'images' else 'WAV files'}.")
-    above = len(root.parts) + bool(root.is_dir() and split_folders(root))
+    splits = split_folders(root) if root.is_dir() else {}
+    if len(splits) > 1:
+        notify(f"All of {path} is read, training data included. For one split, give its own folder.")
+    above = len(root.parts) + bool(splits)
     labels = [file.parts[above] if len(file.parts) > above + 1 else "" for file in files]
     fingerprint = hash_files(files, "\0".join(labels))
     table = label_table(

@@ -32,6 +32,7 @@ def _read(path: str, method: Any, lengths_name: str) -> Arrays:
         return _spool(path, given, lengths_name)
     others = {name: np.asarray(values) for name, values in _named(given, path).items()}
     x = others.pop("x")
+    x = x.astype(float) if x.dtype == object else x  # as from a DataFrame of several types
     digest = hashlib.sha256()
     for values in (x, *others.values()):
         digest.update(
@@ -47,7 +48,7 @@ def _spool(path: str, dataset: Any, lengths_name: str) -> Arrays:
     file, digest = tempfile.TemporaryFile(), hashlib.sha256()  # noqa: SIM115 (lives as long as the arrays)
     columns: dict[str, list[Array]] = {}
     shapes = []
-    for element in dataset.as_numpy_iterator():
+    for element in (dataset.unbatch() if _is_batched(dataset) else dataset).as_numpy_iterator():
         fields = {name: np.asarray(value) for name, value in _named(element, path).items()}
         for value in fields.values():
             digest.update(value.tobytes())
@@ -70,6 +71,13 @@ def _spool(path: str, dataset: Any, lengths_name: str) -> Arrays:
         return (np.load(file) for _ in shapes)
 
     return Arrays(path, rows, (len(shapes), *max(shapes)), x.dtype, others, digest.hexdigest())
+
+
+def _is_batched(dataset: Any) -> bool:
+    """Shapes cannot tell a batch of rows from a sequence, so this looks at how the dataset was made."""
+    while dataset is not None and "batch" not in type(dataset).__name__.lower():
+        dataset = getattr(dataset, "_input_dataset", None)
+    return dataset is not None and "unbatch" not in type(dataset).__name__.lower()
 
 
 def _named(given: Any, path: str) -> Mapping[str, Any]:
