@@ -1,19 +1,21 @@
 """Milliseconds a step of a convolutional and a recurrent tower, against `Model.fit`. Run nothing beside it.
 
-Both sides train the same Keras tower with Adam at batch 64, in one process with one thread, as a worker has.
-Building and compiling are left out; the rounds are interleaved, and the medians are compared.
+Each side trains the same Keras tower with Adam at batch 64, in a process of its own that may use every core:
+`Model.fit` as TensorFlow comes, `Model.fit` with a worker's settings, and Phoenix. Building and compiling are
+left out, the processes take turns, and the medians are compared.
 """
 
 import os
 import statistics
+import subprocess
+import sys
 import time
-
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # as in a worker; here Model.fit has it too
+from collections.abc import Callable
 
 import keras
 import numpy as np
 
+from phoenix.executors.resources import Slot
 from phoenix.models.towers import build_tower, input_for
 from phoenix.signature import Signature
 from phoenix.space.candidate import Candidate
@@ -23,7 +25,7 @@ from phoenix.training.jobs import Job, Plan, TrainingData
 from phoenix.training.resident import ResidentData
 from phoenix.training.workspace import WorkspaceCache
 
-BATCH, STEPS, ROUNDS, TARGET = 64, 40, 5, 1.7
+BATCH, STEPS, ROUNDS = 64, 40, 5
 ROWS = BATCH * (STEPS + 1)  # the last batch validates
 
 
@@ -48,38 +50,72 @@ def labelled(features: np.ndarray, signature: Signature, lengths: np.ndarray | N
     return TrainingData(features, targets, np.ones(ROWS, np.float32), signature, fold_of_row, lengths)
 
 
-def compare(title: str, architecture: tuple[str, ...], data: TrainingData) -> None:
-    candidate, features = (
-        Candidate(architecture, {"optimizer": "adam", "learning_rate": 1e-3}),
-        input_for(data.signature),
-    )
+TOWERS = {
+    "Three convolutions, 28 by 28": (
+        (*(f"CONV_BN_HALVING_{n}" for n in (32, 64, 128)), "PLATE_REDUCTION_FLATTEN"),
+        images,
+    ),
+    "LSTM of 128, 50 steps": (("LSTM_128",), lambda: sequences(50)),
+    "LSTM of 128, 5 to 50 steps": (("LSTM_128",), lambda: sequences(5)),
+}
+
+
+def timer(side: str, architecture: tuple[str, ...], data: TrainingData) -> Callable[[], float]:
+    candidate = Candidate(architecture, {"optimizer": "adam", "learning_rate": 1e-3})
+    features, x, y = input_for(data.signature), data.features[:], data.targets
     model = keras.Model(features, build_tower(features, candidate, data.signature).logits)
     model.compile("adam", keras.losses.SparseCategoricalCrossentropy(from_logits=True))
-    resident, cache, x, y = ResidentData(data), WorkspaceCache(), data.features[:], data.targets
-    fit, ours = [], []
-    for _ in range(ROUNDS + 1):  # the first compiles
+    resident, cache, plan = ResidentData(data), WorkspaceCache(), Plan(STEPS, BATCH, STEPS)
+
+    def seconds() -> float:
         start = time.perf_counter()
-        model.fit(x[:-BATCH], y[:-BATCH], BATCH, verbose=0, validation_data=(x[-BATCH:], y[-BATCH:]))
-        middle = time.perf_counter()
-        (outcome,) = evaluate_batch(
-            [Job(1, candidate, 0)], resident, Plan(STEPS, BATCH, STEPS), workspaces=cache
-        )
+        if side != "phoenix":
+            model.fit(x[:-BATCH], y[:-BATCH], BATCH, verbose=0, validation_data=(x[-BATCH:], y[-BATCH:]))
+            return time.perf_counter() - start
+        (outcome,) = evaluate_batch([Job(1, candidate, 0)], resident, plan, workspaces=cache)
         if outcome.steps != STEPS:
-            raise SystemExit(f"Training ended early: {outcome.reason}")
-        fit.append(middle - start)
-        ours.append(time.perf_counter() - middle - outcome.seconds["build"])
-    slow, quick = (1000 * statistics.median(seconds[1:]) / STEPS for seconds in (fit, ours))
-    print(f"| {title} | {slow:.1f} | {quick:.1f} | {slow / quick:.2f}x |", flush=True)
+            sys.exit(f"Training ended early: {outcome.reason}")
+        return time.perf_counter() - start - outcome.seconds["build"]
+
+    return seconds
+
+
+def serve(side: str) -> None:
+    """Times a round of each tower that standard input names."""
+    if side != "stock":
+        backend.use_threads(os.cpu_count() or 1)
+    timers = {title: timer(side, blocks, data()) for title, (blocks, data) in TOWERS.items()}
+    for title in sys.stdin:
+        print(timers[title.strip()](), flush=True)
 
 
 def main() -> None:
-    backend.use_threads(1)
-    print(f"| Tower | `Model.fit` | Phoenix | Ratio (target {TARGET}x) |\n|---|---|---|---|")
-    blocks = (*(f"CONV_BN_HALVING_{n}" for n in (32, 64, 128)), "PLATE_REDUCTION_FLATTEN")
-    compare("Three convolutions, 28 by 28", blocks, images())
-    compare("LSTM of 128, 50 steps", ("LSTM_128",), sequences(50))
-    compare("LSTM of 128, 5 to 50 steps", ("LSTM_128",), sequences(5))
+    tuned = Slot(os.cpu_count() or 1, ()).environment()
+    sides = [
+        subprocess.Popen(
+            [sys.executable, __file__, side],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | settings,
+            text=True,
+        )
+        for side, settings in (("stock", {}), ("tuned", tuned), ("phoenix", tuned))
+    ]
+
+    def ask(side: subprocess.Popen[str], title: str) -> float:
+        assert side.stdin and side.stdout
+        print(title, file=side.stdin, flush=True)
+        return 1000 * float(side.stdout.readline()) / STEPS
+
+    print("| Tower | `Model.fit` | With a worker's settings | Phoenix | Ratios |\n|---|---|---|---|---|")
+    for title in TOWERS:
+        rounds = [[ask(side, title) for side in sides] for _ in range(ROUNDS + 1)][1:]  # the first compiles
+        stock, fit, ours = map(statistics.median, zip(*rounds, strict=True))
+        print(f"| {title} | {stock:.1f} | {fit:.1f} | {ours:.1f} | {stock / ours:.2f}x, {fit / ours:.2f}x |")
+    for side in sides:
+        side.communicate()
 
 
 if __name__ == "__main__":
-    main()
+    serve(sys.argv[1]) if sys.argv[1:] else main()
