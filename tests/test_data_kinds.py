@@ -290,6 +290,7 @@ def test_a_long_table_can_be_named_or_kept_a_table(load):
 
 def test_a_text_column_is_found_and_its_vocabulary_is_the_training_datas(load, in_tmp):
     texts = [f"Review {n}: {('awful', 'great')[n % 2]} film!" for n in range(30)]
+    texts[0] += " film" * 200  # too long for a file's name
     pd.DataFrame({"id": range(30), "review": texts, "liked": np.arange(30) % 2}).to_csv("a.csv", index=False)
     fitted = load("a.csv", "data.label: liked").preprocessing
     assert set(fitted.encoder.vocabularies[0]) == {"review", ":", "awful", "great", "film", "!"}

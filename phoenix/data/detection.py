@@ -1,5 +1,6 @@
 """What kind of data a path holds, from a quick look. The bundled spec is chosen by it."""
 
+import os
 import re
 from collections import Counter
 from dataclasses import dataclass, field
@@ -133,7 +134,7 @@ def _detect_table(table: Table, options: DataOptions) -> Detected:
     }
     for name, texts in cells.items():
         kinds = Counter(
-            folders.media_kind(file) for t in texts[:20] if (file := locate(t, table.source)).is_file()
+            folders.media_kind(file) for t in texts[:20] if os.path.isfile(file := locate(t, table.source))
         )
         kind, count = next(iter(kinds.most_common(1)), (None, 0))
         if kind and count > len(texts[:20]) / 2 and options.kind != "text":

@@ -1,6 +1,7 @@
 """Tables of which one column is the input: a text, or the path of an image or a sound."""
 
 import dataclasses
+import os
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ def read_input_column(path: str, layout: Layout, weight: str | None) -> Samples:
     names = [layout.input_column, layout.label]
     table = read_table(path, Dialect(layout.has_header, layout.delimiter), names)
     if not layout.input_column and len(table):  # a model of folders, whose paths had no column
-        paths = (name for name in table.columns if locate(table.text_at(0, name), path).is_file())
+        paths = (name for name in table.columns if os.path.isfile(locate(table.text_at(0, name), path)))
         names[0] = next(paths, "path")
         layout = dataclasses.replace(layout, input_column=names[0])
     found = {name: table.find(name) for name in (*names, weight) if name}
@@ -45,10 +46,7 @@ def locate(cell: str, table_path: str) -> Path:
         for name in (cell, cell.replace("\\", "/"))
         for folder in (Path(table_path).parent, Path())
     ]
-    try:
-        return next(filter(Path.is_file, choices), choices[0])
-    except OSError:  # too long for a name
-        return choices[0]
+    return next(filter(os.path.isfile, choices), choices[0])
 
 
 def read_text_lines(path: str, *, per_word: bool) -> Samples:
