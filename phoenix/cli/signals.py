@@ -7,6 +7,10 @@ received: list[int] = []
 _deferred = False
 
 
+class _Signalled(KeyboardInterrupt):
+    """Once a plain KeyboardInterrupt has passed through `exec`, as in an import, Python ends by SIGINT."""
+
+
 def install() -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
@@ -26,4 +30,4 @@ def exit_code() -> int:
 def _handle(number: int, frame: FrameType | None) -> None:
     received.append(number)
     if not _deferred and len(received) == 1:
-        raise KeyboardInterrupt
+        raise _Signalled

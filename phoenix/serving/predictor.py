@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from phoenix.arrays import Array, Rows
-from phoenix.blocks.registry import get_block
+from phoenix.blocks.registry import all_blocks
 from phoenix.data.columns import Notify
 from phoenix.data.scoring import score
 from phoenix.data.storage import Cache
 from phoenix.data.stored import Fitted, from_json
+from phoenix.errors import UserError
 from phoenix.metrics import Scores
 from phoenix.quiet import native_stderr_hidden
 from phoenix.runs.folder import PREPROCESSING, Run
@@ -31,7 +32,8 @@ class Predictor:
         except DamagedFile:  # a running search may have just pruned the file that its journal named
             self._load(path, trial)
         for name in self.trial.candidate.architecture:
-            get_block(name)  # fails now, before TensorFlow is loaded, when --module was left out
+            if name not in all_blocks():  # said now, before TensorFlow is loaded
+                raise UserError(f'Trial {self.trial.id} has the block "{name}", which needs --module.')
 
     @cached_property
     def model(self) -> Any:
