@@ -111,15 +111,13 @@ def _media(kind: str, fields: dict[str, str]) -> Detected:
 
 
 def _detect_table(table: Table, options: DataOptions) -> Detected:
-    by_number = {str(number): name for number, name in enumerate(table.columns)}
-
     def find(name: str) -> str:
-        if (found := table.find(name) or by_number.get(name)) is None:
+        if (found := table.find_by_name_or_number(name)) is None:
             raise UserError(table.why_absent(name))
         return found
 
     spoken_for = options.label, options.weight, *options.ignore_columns, *options.categorical_columns
-    taken = {table.find(name) or by_number.get(name) for name in spoken_for if name}
+    taken = {table.find_by_name_or_number(name) for name in spoken_for if name}
     names = (
         [find(options.input_column)] if options.input_column else [n for n in table.columns if n not in taken]
     )

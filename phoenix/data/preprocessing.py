@@ -114,13 +114,12 @@ def find_roles(table: Table, options: DataOptions) -> dict[str, list[str]]:
         "categorical_columns": options.categorical_columns,
         "ignore_columns": options.ignore_columns,
     }
-    by_number = {str(number): name for number, name in enumerate(table.columns)}
     roles: dict[str, list[str]] = {option: [] for option in wanted}
     claimed: dict[str, str] = {}
     problems = []
     for option, names in wanted.items():
         for name in names:
-            if (found := table.find(name) or by_number.get(name)) is None:
+            if (found := table.find_by_name_or_number(name)) is None:
                 problems.append(f"{option}: {table.why_absent(name)}")
             elif claimed.setdefault(found, option) != option:
                 problems.append(

@@ -34,6 +34,11 @@ class Table:
         alike = [column for column in self.columns if cells.name_key(column) == cells.name_key(name)]
         return alike[0] if len(alike) == 1 else None
 
+    def find_by_name_or_number(self, name: str) -> str | None:
+        return self.find(name) or {str(number): column for number, column in enumerate(self.columns)}.get(
+            name
+        )
+
     def why_absent(self, name: str) -> str:
         if self.has_header:
             return f'{self.source} has no column "{name}".{suggest(name, self.columns)}'

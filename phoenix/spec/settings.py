@@ -52,7 +52,6 @@ class Settings:
     budget: Budget
     seed: int
     trial_seed: int | None
-    keep_best: int
 
 
 def settings(spec: PhoenixSpec, image: Size | None = None) -> Settings:
@@ -88,7 +87,6 @@ def settings(spec: PhoenixSpec, image: Size | None = None) -> Settings:
         budget=budget(spec),
         seed=spec.seed,
         trial_seed=spec.replay.trial_seed if spec.replay.HasField("trial_seed") else None,
-        keep_best=spec.resources.keep_best,
     )
 
 
