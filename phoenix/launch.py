@@ -1,6 +1,7 @@
 """A whole search or replay, from a valid request to a finished run folder."""
 
 import contextlib
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from phoenix.executors.local import LocalExecutor
 from phoenix.executors.messages import Predict, Predicted
 from phoenix.executors.resources import Slot, allocate
 from phoenix.observer import Observer
+from phoenix.runs.adoption import Source, adopt
+from phoenix.runs.blueprints import Blueprint
 from phoenix.runs.creation import check_usable, claim
 from phoenix.runs.folder import Run, is_run
 from phoenix.runs.recorder import Recorder, close_orphans
@@ -25,8 +28,8 @@ if TYPE_CHECKING:
     from phoenix.preparation import Prepared
     from phoenix.study import Ending
 
-# How far the test score may run past a time limit, and how long it may take without one.
-_TEST_OVERTIME_SECONDS, _TEST_SECONDS = 3.0, 600.0
+# How far the test score may run past a time limit; and the most for it and the closing selection together.
+_OVERTIME_SECONDS, _LAST_SECONDS = 3.0, 600.0
 
 
 @dataclass(frozen=True)
@@ -36,9 +39,17 @@ class SearchResult:
 
 
 def search(
-    request: Request, out: Path, modules: Sequence[str], observer: Observer, started: float
+    request: Request,
+    out: Path,
+    modules: Sequence[str],
+    observer: Observer,
+    started: float,
+    source: Source | None = None,
 ) -> SearchResult:
-    """Resumes when `out` holds a run. `started` is when the command began, by time.monotonic."""
+    """Resumes when `out` holds a run. `started` is when the command began, by time.monotonic.
+
+    With a `source`, all of a replay's entries but the last are taken from there instead of being trained.
+    """
     spec = request.spec
     require_data(spec)
     check_usable(out)
@@ -52,6 +63,7 @@ def search(
 
         # Imported once the workers are starting: these take seconds too.
         from phoenix import preparation
+        from phoenix.closing import close
         from phoenix.sizing import affordable_steps
         from phoenix.study import Ending, Study
 
@@ -61,6 +73,8 @@ def search(
             clock = Clock(started, limit=budget(spec).seconds)
             with within(clock, "reading the data"):
                 prepared = preparation.prepare_new(request, observer.note)
+            if source:
+                preparation.require_same_data(prepared, source.run)
             # A table's trials take seconds; others could each take more than the whole budget.
             if clock.limit and not spec.training.train_steps and prepared.signature.family != "table":
                 observer.note("Timing a few steps, to fit the trials to the time limit")
@@ -86,23 +100,24 @@ def search(
             recorder = Recorder(run, clock.elapsed)
             cleanup.callback(recorder.close)
             executor.configure(prepared.setup(executor.threads))
-            dataset, fold_of_row, had_time = prepared.dataset, prepared.fold_of_row, clock.left() > 0
-            test_share = len(dataset.test.truth) * run.spec.training.folds if dataset.test else 0
-            study = Study(
-                chosen,
-                recorder,
-                executor,
-                lambda logits: dataset.score(logits, fold_of_row),
-                clock,
-                observer,
-                test_share / int((fold_of_row >= 0).sum()),
-            )
+            validation, had_time = prepared.validation, clock.left() > 0
+            if source:
+                adopt(recorder, source, chosen.suggestions)
+            study = Study(chosen, recorder, executor, validation, clock, observer, prepared.test_share)
             ending = study.run()
             if ending is not Ending.REQUESTED:
-                seconds = (
-                    min(clock.left() + _TEST_OVERTIME_SECONDS, _TEST_SECONDS) if had_time else _TEST_SECONDS
+                # A command that had no time to train is here to do what an earlier one could not.
+                deadline = time.monotonic() + min(
+                    clock.left() + _OVERTIME_SECONDS if had_time else math.inf, _LAST_SECONDS
                 )
-                _test_winner(recorder, prepared, executor, observer, time.monotonic() + seconds)
+                if chosen.closing.most_towers > 1 and not run.history.is_closed:
+                    close(
+                        recorder,
+                        chosen.closing,
+                        validation,
+                        lambda: time.monotonic() < deadline - _OVERTIME_SECONDS,
+                    )
+                _test_winner(recorder, prepared, executor, observer, deadline)
         except OSError as error:
             raise ResumableError(f"Cannot go on in {out}: {error}.") from error
     return SearchResult(run, ending)
@@ -128,12 +143,9 @@ def _test_winner(
     from phoenix.data.scoring import score
 
     run, test, fitted = recorder.run, prepared.dataset.test, prepared.dataset.preprocessing
-    ranked = run.history.ranked(run.objective)
-    if test is None or not ranked or (winner := ranked[0]).test_metrics is not None:
+    if test is None or (winner := run.winner()) is None or winner.test_metrics is not None:
         return
-    request: Predict | None = Predict(
-        winner.candidate, prepared.signature, run.weights(winner), test.features
-    )
+    request: Predict | None = Predict(Blueprint.of(run, winner).load(run), prepared.signature, test.features)
     while time.monotonic() < deadline and not observer.stop_requests():
         if request and executor.has_idle_worker:
             executor.predict(request)

@@ -79,6 +79,22 @@ def score_classes(truth: Array, probabilities: Array, weights: Array, positive: 
         )
 
 
+def score_tags(truth: Array, probabilities: Array, weights: Array) -> Scores:
+    """Accuracy asks for every tag of a row. The rest are means over the tags that these rows can score."""
+    import numpy as np
+
+    by_tag = [
+        score_classes(marks.astype(int), np.column_stack([1 - given, given]), weights, 1)
+        for marks, given in zip(truth.T, probabilities.T, strict=True)
+    ]
+    varying = [scores for scores in by_tag if scores["roc_auc"] is not None]
+    with warnings.catch_warnings(action="ignore"):  # about the mean of nothing
+        means = {name: np.mean([scores[name] or 0 for scores in varying]) for name in by_tag[0]}
+    means["log_loss"] = np.mean([scores["log_loss"] or 0 for scores in by_tag])
+    means["accuracy"] = np.average(((probabilities > 0.5) == truth).all(axis=1), weights=weights)
+    return _finite(**{name: float(mean) for name, mean in means.items()})
+
+
 def score_quantities(truth: Array, predicted: Array, weights: Array) -> Scores:
     from sklearn import metrics
 

@@ -1,21 +1,25 @@
 """From a request to data that is ready to train on, for a new run or a stored one."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import cast
+
+import numpy as np
 
 from phoenix import __version__
 from phoenix.arrays import Array
-from phoenix.blocks.registry import Size
 from phoenix.data.columns import Notify
 from phoenix.data.dataset import Dataset, load_dataset
+from phoenix.data.labels import QuantityLabel
 from phoenix.data.stored import from_json, to_json
 from phoenix.data.summary import summarize
+from phoenix.data.tasks import single_labels
 from phoenix.errors import UserError, suggest
 from phoenix.executors.messages import Setup
-from phoenix.metrics import METRICS
+from phoenix.metrics import METRICS, Scores
 from phoenix.runs.creation import create_run
 from phoenix.runs.folder import FORMAT_VERSION, OWN_SETTINGS, PREPROCESSING, Manifest, Run
+from phoenix.search.validation import Validation
 from phoenix.signature import Signature
 from phoenix.spec import automatic, resources, resuming
 from phoenix.spec.generated.phoenix_spec_pb2 import PhoenixSpec
@@ -23,6 +27,7 @@ from phoenix.spec.problem import data_options, objective, require_data, tower_si
 from phoenix.spec.request import Request
 from phoenix.spec.settings import Settings, settings
 from phoenix.spec.support import strategy_name
+from phoenix.spec.tasks import primary_first, split_objective
 from phoenix.training.jobs import TrainingData
 
 
@@ -36,11 +41,38 @@ class Prepared:
     def signature(self) -> Signature:
         return tower_signature(self.spec, self.dataset.preprocessing.signature)
 
-    @property
+    @cached_property
     def settings(self) -> Settings:
-        return settings(
-            self.spec, cast(Size, self.signature.shape) if self.signature.family == "image" else None
+        about, name = split_objective(self.spec)
+        label = single_labels(self.dataset.preprocessing.label)[
+            primary_first(self.spec).index(about) if about else 0
+        ]
+        in_units = isinstance(label, QuantityLabel) and name in ("loss", "rmse", "mae")
+        return settings(self.spec, self.signature, getattr(label, "scale", 1.0) if in_units else 1.0)
+
+    @property
+    def validation(self) -> Validation:
+        dataset, validated = self.dataset, np.flatnonzero(self.fold_of_row >= 0)
+        truth, weights = dataset.examples.labelled(validated)
+        rows = validated[np.nonzero(dataset.examples.weights[validated] > 0)[0]]
+        return Validation(
+            lambda logits: dataset.score(logits, self.fold_of_row),
+            self.signature,
+            dataset.preprocessing.label.targets(truth),
+            weights.astype("float32"),
+            self.fold_of_row[rows],
+            rows,
         )
+
+    @property
+    def test_share(self) -> float:
+        """The work of scoring one bag on the test rows, over that of validating it."""
+        test, validated = self.dataset.test, int((self.fold_of_row >= 0).sum())
+        return len(test.truth) * self.spec.training.folds / validated if test else 0
+
+    @cached_property
+    def baseline(self) -> Scores:
+        return self.dataset.score_baseline(self.fold_of_row)
 
     def setup(self, threads: int) -> Setup:
         examples, label = self.dataset.examples, self.dataset.preprocessing.label
@@ -52,13 +84,9 @@ class Prepared:
 
     def resolved(self, asked: PhoenixSpec, affordable_steps: int | None = None) -> "Prepared":
         """With the automatic choices that `asked` leaves open."""
-        task, folds, rows = (
-            self.dataset.preprocessing.label.task,
-            int(self.fold_of_row.max()) + 1,
-            int((self.fold_of_row != 0).sum()),
-        )
+        folds, rows = int(self.fold_of_row.max()) + 1, int((self.fold_of_row != 0).sum())
         return Prepared(
-            automatic.resolve(asked, task, self.signature, folds, rows, affordable_steps),
+            automatic.resolve(asked, self.signature, folds, rows, affordable_steps),
             self.dataset,
             self.fold_of_row,
         )
@@ -89,13 +117,14 @@ def prepare_new(request: Request, notify: Notify) -> Prepared:
     )
     if (rarest := dataset.rarest_class()) and rarest[1] < folds:
         # Where only some folds hold a class, their early stopping gives its rows away.
-        if dataset.preprocessing.label.outputs == 2 and not spec.training.folds:
+        if signature.heads[0].outputs == 2 and not spec.training.folds:
             folds = max(rarest[1], 2)
         notify(
             f'Only {rarest[1]} of the rows are of class "{rarest[0]}". Validation scores that weigh '
             "classes equally, such as roc_auc, cannot be trusted."
         )
     fold_of_row = dataset.split(folds, spec.seed, automatic.choose_holdout(spec, signature, rows))
+    dataset.require_labels_in_each(fold_of_row)
     prepared = Prepared(spec, dataset, fold_of_row).resolved(spec)
     resolved, chosen = prepared.spec, prepared.settings
     if not (chosen.suggestions or chosen.strategy):
@@ -106,10 +135,10 @@ def prepare_new(request: Request, notify: Notify) -> Prepared:
     ):
         if step > resolved.training.train_steps:
             notify(f"{path} is {step:,}, but a trial ends at step {resolved.training.train_steps:,}.")
-    baseline, name = dataset.score_baseline(fold_of_row), objective(resolved).name
+    baseline, name = prepared.baseline, objective(resolved).name
     if name not in baseline:
         raise UserError(f'The provider has no metric "{name}".{suggest(name, baseline)}')
-    if baseline[name] is None and name in METRICS:
+    if baseline[name] is None and name.rpartition("/")[2] in METRICS:
         raise UserError(
             f"The validation rows are too few, or too alike, for {name}. Choose another objective."
         )
@@ -118,8 +147,10 @@ def prepare_new(request: Request, notify: Notify) -> Prepared:
 
 def store(prepared: Prepared, request: Request, out: Path) -> None:
     dataset, fold_of_row = prepared.dataset, prepared.fold_of_row
-    baseline = dataset.score_baseline(fold_of_row)
-    manifest = Manifest(FORMAT_VERSION, __version__, request.bundled, dataset.fingerprints, baseline)
+    entries = len(prepared.settings.suggestions) if prepared.settings.is_replay else 0
+    manifest = Manifest(
+        FORMAT_VERSION, __version__, request.bundled, dataset.fingerprints, prepared.baseline, entries
+    )
     own = resuming.comparable(request.own)
     create_run(out, manifest, prepared.spec, own, to_json(dataset.preprocessing), fold_of_row)
 
@@ -140,6 +171,20 @@ def prepare_stored(request: Request, run: Run, notify: Notify) -> Prepared:
     if changes:
         raise _another_search(run, "other data", changes)
     return Prepared(spec, dataset, run.fold_of_row())
+
+
+def require_same_data(prepared: Prepared, source: Run) -> None:
+    """A model of the source's takes these very inputs, and keeps clear of these very folds."""
+    ours, theirs = prepared.dataset.fingerprints, source.manifest.fingerprints
+    if (
+        any(ours.get(role) != theirs.get(role) for role in ("training", "validation"))
+        or prepared.dataset.preprocessing != from_json(source.read_json(PREPROCESSING))
+        or not np.array_equal(prepared.fold_of_row, source.fold_of_row())
+    ):
+        raise UserError(
+            f"The data or its folds are not those of {source.path}. "
+            "Train the teacher on them first, with `phoenix replay`, and distil that run."
+        )
 
 
 def _another_search(run: Run, what: str, changes: list[str]) -> UserError:

@@ -1,12 +1,10 @@
 """Data that a user's class supplies, perhaps with a loss and metrics of its own. See docs/providers.md."""
 
+import inspect
 import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-import numpy as np
-
-from phoenix.arrays import Array
 from phoenix.errors import UserError, did_you_mean
 
 PREFIX = "provider:"
@@ -56,8 +54,7 @@ def parse_path(path: str) -> tuple[str, str]:
     return name, split or "train"
 
 
-def own_losses(name: str, targets: Array, logits: Array) -> Array:
-    losses = np.asarray(get_provider(name).loss(targets, logits.astype(np.float32)))
-    if losses.size != len(targets):
-        raise UserError(f"The loss of provider {name} must give one number a row, not shape {losses.shape}.")
-    return losses.reshape(-1)
+def call_for_task(method: Callable[..., Any], task: str, labels: Any, outputs: Any) -> Any:
+    """A provider's loss or metrics, which is told the task if it has a parameter of that name."""
+    asks = "task" in inspect.signature(method).parameters
+    return method(labels, outputs, task=task) if asks else method(labels, outputs)

@@ -6,7 +6,7 @@ import statistics
 from phoenix.clock import Clock
 from phoenix.executors.executor import Executor
 from phoenix.search.factory import create_strategy
-from phoenix.search.suggestions import complete_suggestions
+from phoenix.space.candidate import Candidate
 from phoenix.spec.settings import Settings
 from phoenix.training.jobs import Job, Progress
 
@@ -20,7 +20,9 @@ _FEWEST_STEPS = 20
 
 def affordable_steps(settings: Settings, executor: Executor, workers: int, clock: Clock) -> int | None:
     """None when no pace could be measured."""
-    towers = complete_suggestions(settings.suggestions, settings.space, settings.seed)[:workers]
+    towers = [Candidate(one.architecture, one.hparams) for one in settings.suggestions if one.architecture][
+        :workers
+    ]
     if not towers and settings.strategy:
         maximize = settings.objective.maximize
         towers = create_strategy(
@@ -55,5 +57,7 @@ def affordable_steps(settings: Settings, executor: Executor, workers: int, clock
         return None
     seconds = max(clock.left(), 0)
     rounds = max(round(math.sqrt(seconds / _ONE_ROUND_SECONDS)), 1)
+    if settings.is_replay:  # whose entries must all be trained, perhaps one after another
+        rounds = sum(entry.has_own_tower or bool(entry.hparams) for entry in settings.suggestions)
     seconds = min(seconds / rounds, settings.budget.trial_seconds or math.inf)
     return max(int(_MARGIN * seconds / max(map(statistics.median, paces.values()))), _FEWEST_STEPS)

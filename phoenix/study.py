@@ -3,26 +3,27 @@
 import dataclasses
 import enum
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from phoenix.agenda import Agenda
-from phoenix.arrays import Array
+from phoenix.assembly import Assembler
 from phoenix.clock import Clock
+from phoenix.closing import seconds_to_close
 from phoenix.executors.executor import Executor
 from phoenix.executors.messages import Lost
-from phoenix.metrics import Scores
 from phoenix.observer import Observer, Status
 from phoenix.runs.recorder import Recorder
 from phoenix.runs.trials import FINISHED, Trial
 from phoenix.search.pacing import Pacing
+from phoenix.search.validation import Validation
 from phoenix.spec.settings import Settings
-from phoenix.training.jobs import Job, Outcome, Progress
+from phoenix.training.jobs import Outcome, Progress
 
 _POLL_SECONDS = 0.1
 _CLOSING_SECONDS = 0.75  # to save the last trials and print the summary
+_BUILD_SECONDS = 0.04  # for each tower of each fold, in the model that scores the test rows
 _GRACE_SECONDS = 3.0  # for a worker to obey an order to stop, beyond its closing validation
 _PATIENT_GRACE_SECONDS = 20.0  # where no deadline presses; schedulers commonly wait 30 s
 _MOST_IDLE_SECONDS = 2.0  # left unused at the end, when no new trial could get as far as its first step
@@ -66,7 +67,7 @@ class Study:
         settings: Settings,
         recorder: Recorder,
         executor: Executor,
-        score: Callable[[Array], Scores],
+        validation: Validation,
         clock: Clock,
         observer: Observer,
         test_share: float = 0,
@@ -74,21 +75,26 @@ class Study:
         """Scoring the test rows afterwards is `test_share` times the work of a trial's validation."""
         self._test_share, self._closing_seconds = test_share, _CLOSING_SECONDS
         self._settings, self._recorder, self._executor = settings, recorder, executor
-        self._score, self._clock, self._observer = score, clock, observer
+        self._validation, self._clock, self._observer = validation, clock, observer
         self._history = recorder.history
         self._pacing = Pacing(settings.plan)
-        self._agenda = Agenda(settings, recorder, self._pacing)
+        self._agenda = Agenda(
+            settings, recorder, self._pacing, has_stem=bool(validation.signature.vocabularies)
+        )
+        self._assembler = Assembler(recorder.run, settings.schedule, validation)
         self._running: dict[int, _Running] = {}
         self._retried: set[int] = set()
-        self._best = self._find_best()
+        self._take_stock()
 
     def run(self) -> Ending:
         ending = None
         while not ending or self._running:
+            finished = len(self._history.finish_order)
             ending = ending or self._ending() or self._dispatch()
+            pause = _POLL_SECONDS if len(self._history.finish_order) == finished else 0
             self._enforce_limits()
             self._observer.update(self._status())
-            for event in self._executor.poll(_POLL_SECONDS) if self._running or not ending else ():
+            for event in self._executor.poll(pause) if self._running or not ending else ():
                 match event:
                     case Progress():
                         self._on_progress(event)
@@ -126,14 +132,16 @@ class Study:
             and len(self._running) < self._trials_left()
             and self._has_time_for_a_trial()
         ):
-            trial = self._agenda.start_next(self._executor.threads)
+            trial = self._agenda.start_next(self._executor.threads, self._running)
             if trial is None:
                 used_up = Ending.SPACE_USED_UP if self._settings.strategy else Ending.ALL_TRAINED
                 return None if self._running else used_up
-            self._executor.submit(
-                [Job(trial.id, trial.candidate, trial.seed, self._recorder.checkpoint(trial))]
-            )
             self._running[trial.id] = _Running(self._clock.elapsed())
+            work = self._assembler.begin(trial, self._recorder.checkpoint(trial))
+            if isinstance(work, Outcome):
+                self._record(work)
+                break  # so that a string of these cannot keep the workers, or a signal, waiting
+            self._executor.submit([work])
         return None
 
     def _enforce_limits(self) -> None:
@@ -163,12 +171,19 @@ class Study:
     def _on_progress(self, progress: Progress) -> None:
         running, now = self._running[progress.trial_id], self._clock.elapsed()
         running.progress, running.first_report = progress, min(running.first_report, now)
-        testing = min(self._test_share * progress.seconds_to_validate, (self._clock.limit or 0) / 3)
-        self._closing_seconds = max(self._closing_seconds, testing)
+        self._closing_seconds = max(self._closing_seconds, self._seconds_after_the_last_trial(progress))
         if running.cut or self._settings.is_replay or now > running.first_report + _FIRST_STEPS_SECONDS:
             return
         if self._pacing.gives_way(progress, self._clock.left()):
             self._cut(progress.trial_id, Cut.GAVE_WAY)
+
+    def _seconds_after_the_last_trial(self, progress: Progress) -> float:
+        closing, pool = self._settings.closing, self._with_weights + len(self._running)
+        towers = max(min(pool, closing.most_towers), len(self._best.parts) if self._best else 1)
+        building = _BUILD_SECONDS * self._recorder.run.spec.training.folds if self._test_share else 0
+        testing = towers * (self._test_share * progress.seconds_to_validate + building)
+        needed = seconds_to_close(closing, pool, self._validation) + max(testing, _CLOSING_SECONDS)
+        return min(needed, (self._clock.limit or 0) / 3)
 
     def _on_lost(self, lost: Lost) -> None:
         if self._running[lost.trial_id].cut:
@@ -183,27 +198,34 @@ class Study:
     def _record(self, outcome: Outcome) -> None:
         """The gate: nothing without a finite objective gets through as a success."""
         running, objective = self._running.pop(outcome.trial_id), self._settings.objective.name
-        failure, metrics = None, {}
+        (outcome, towers), failure, metrics = self._assembler.end(outcome), None, {}
         if running.cut is Cut.OVERDUE and outcome.state != "failed":
             failure = f"{Cut.OVERDUE.value}, {self._settings.budget.trial_seconds:g} s"
         elif outcome.logits is not None:
-            metrics = self._score(outcome.logits) if np.isfinite(outcome.logits).all() else {}
+            metrics = self._validation.score(outcome.logits) if np.isfinite(outcome.logits).all() else {}
             failure = f"its {objective} is not a finite number" if metrics.get(objective) is None else None
         if failure:
-            outcome, metrics = outcome.failed(failure), {}
+            outcome, metrics, towers = outcome.failed(failure), {}, ()
         elif outcome.state == "interrupted" and running.cut:
-            unsaved = "" if outcome.weights else "; its worker was ended before it could save"
+            unsaved = (
+                ""
+                if outcome.weights
+                else f"; {outcome.reason or 'its worker was ended before it could save'}"
+            )
             outcome = dataclasses.replace(outcome, reason=running.cut.value + unsaved)
-        trial = self._recorder.finish(outcome, metrics)
+        trial = self._recorder.finish(outcome, metrics, towers)
         if trial.state in FINISHED:
             self._agenda.tell(trial)
         elif running.cut is Cut.GAVE_WAY:
             self._agenda.gave_way.append(trial.id)
-        self._best = self._find_best()
+        self._take_stock()
         self._observer.trial_ended(trial, self._status())
 
-    def _find_best(self) -> Trial | None:
-        return next(iter(self._history.ranked(self._settings.objective)), None)
+    def _take_stock(self) -> None:
+        self._recorder.prune(self._agenda.needed())
+        ranked = self._history.ranked(self._settings.objective)
+        self._best: Trial | None = next(iter(ranked), None)
+        self._with_weights = sum(trial.weights is not None for trial in ranked)
 
     def _status(self) -> Status:
         running = [(self._history.trials[trial_id], it.progress) for trial_id, it in self._running.items()]

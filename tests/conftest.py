@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from support import Result
 
+from phoenix import providers
 from phoenix.blocks import registry
 from phoenix.cli import main
 
@@ -36,6 +37,22 @@ def cli(capsys):
 def in_tmp(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def trained_here(monkeypatch):
+    """Commands train for real, in this process, which spares each search the start of a worker."""
+    from in_process import InProcess
+
+    executor = InProcess()
+    monkeypatch.setattr("phoenix.launch.LocalExecutor", lambda *_: executor)
+    return executor
+
+
+@pytest.fixture
+def own_providers(monkeypatch):
+    """Providers that a test registers are forgotten after it."""
+    monkeypatch.setattr(providers, "_PROVIDERS", {})
 
 
 @pytest.fixture

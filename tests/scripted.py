@@ -1,19 +1,22 @@
 """Runs the coordinator against pretend workers, on a clock that only they advance."""
 
+import os
 import time
-from dataclasses import dataclass, field
+import zlib
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pytest
 from support import LARGE, SMALL, request, write_orchard
 
 from phoenix import preparation
 from phoenix.clock import Clock
-from phoenix.executors.messages import Lost
+from phoenix.executors.messages import Lost, Predicted
+from phoenix.losses import task_losses
 from phoenix.observer import Observer
 from phoenix.runs.creation import claim
 from phoenix.runs.folder import Run, is_run
 from phoenix.runs.recorder import Recorder, close_orphans
-from phoenix.spec.settings import settings
 from phoenix.study import Study
 from phoenix.training.jobs import Outcome, Progress
 
@@ -79,16 +82,73 @@ class Workers:
         step = min(before + int(STEPS * (self.now - since) / script.seconds), STEPS)
         if step < STEPS and not order:
             return Progress(job.trial_id, step, 1.0, script.seconds / STEPS, 0)
-        usual = job.candidate.architecture.count(SMALL) + 10 * job.candidate.hparams["learning_rate"]
-        logits = np.tile([0, usual if script.logit is None else script.logit], (40, 1))
+        weights, logits = self._model(job, script)
         return Outcome(
             job.trial_id,
             "completed" if step == STEPS else "interrupted",
             steps=step,
             seconds={"build": 0.1, "compile": 0.1, "train": self.now - since},
-            weights={"w": np.array([job.trial_id])},
+            weights=weights,
             logits=logits,
             checkpoint=None if step == STEPS else {"step": np.array(step)},
+        )
+
+    def _model(self, job, script):
+        usual = job.candidate.architecture.count(SMALL) + 10 * job.candidate.hparams["learning_rate"]
+        logits = np.tile([0, usual if script.logit is None else script.logit], (40, 1))
+        return {"w": np.array([job.trial_id])}, logits
+
+
+@dataclass
+class Launched(Workers):
+    """Stands in for the executor of a whole command. A tower's weights all equal its trial's id, and its
+    logits are the truth plus noise, which is the weaker the more `skill` its candidate has."""
+
+    skill: object = lambda job: (
+        zlib.crc32(repr((job.candidate.architecture, sorted(job.candidate.hparams.items()))).encode()) / 2**32
+    )
+    setup: object = None
+    slots: list = field(default_factory=list)
+    predictions: list = field(default_factory=list)
+
+    def run(self, cli, *arguments):
+        def launch(slots, modules, notify):
+            self.slots, self.threads = slots, slots[0].threads
+            return self
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("phoenix.launch.LocalExecutor", launch)
+            patch.setattr(time, "monotonic", lambda: self.now)
+            patch.setattr(os, "fsync", lambda descriptor: None)
+            return cli(*arguments)
+
+    def configure(self, setup):
+        self.setup = setup
+
+    def close(self):
+        pass
+
+    def predict(self, request):
+        self.predictions.append(request)
+        self._answer = [Predicted(np.zeros((len(request.features), request.signature.outputs)))]
+
+    def poll(self, seconds):
+        return self.__dict__.pop("_answer", []) + super().poll(seconds)
+
+    def _model(self, job, script):
+        data = self.setup.data
+        scored = (data.weights.T * (data.fold_of_row >= 0)).T > 0
+        losses = task_losses(
+            replace(data.signature, provider=None), data.targets[scored], data.weights[scored]
+        )
+        truth = np.hstack([-loss.slopes(np.zeros((scored.sum(), loss.of.head.outputs))) for loss in losses])
+        noise = np.random.default_rng(job.seed).normal(size=truth.shape)
+        names = [f"{place}/{block}/w" for place, block in enumerate(job.candidate.architecture)]
+        names += ["logits/w", *["stem/w"] * bool(data.signature.vocabularies)]
+        names += [f"tower{n}/{name}" for n, tower in enumerate(job.imported) for name in tower.weights]
+        weights = {name: np.full((data.folds, 1), job.trial_id, "float32") for name in names}
+        return weights, (truth + (2 - self.skill(job)) * (noise - noise.mean()) / noise.std()).astype(
+            "float32"
         )
 
 
@@ -107,7 +167,7 @@ def conduct(folder, monkeypatch, workers, *assignments, spec=SPACE, observer=Non
         preparation.store(prepared, asked, out)
     run = Run(out)
     run.spec = prepared.spec
-    chosen = settings(run.spec)
+    chosen = prepared.settings
     clock = Clock(workers.now, run.history.elapsed, chosen.budget.seconds)
 
     def score(logits):
@@ -117,7 +177,14 @@ def conduct(folder, monkeypatch, workers, *assignments, spec=SPACE, observer=Non
         patch.setattr(time, "monotonic", lambda: workers.now)
         recorder = Recorder(run, clock.elapsed)
         try:
-            ending = Study(chosen, recorder, workers, score, clock, observer or Observer()).run()
+            ending = Study(
+                chosen,
+                recorder,
+                workers,
+                replace(prepared.validation, score=score),
+                clock,
+                observer or Observer(),
+            ).run()
         finally:
             recorder.close()
             lock.release()

@@ -51,9 +51,14 @@ def phoenix(*arguments, **options):
     return Result(done.returncode, done.stdout, done.stderr)
 
 
-def parse(text):
+def trials_of(cli, run="run"):
+    listed = cli("trials", run, "--format", "json").json()
+    return {trial["id"]: trial for trial in sorted(listed, key=lambda trial: trial["id"])}
+
+
+def parse(text, from_flag=False):
     document = Document("spec.pbtxt")
-    parse_into(document, text, "spec.pbtxt")
+    parse_into(document, text, "spec.pbtxt", from_flag=from_flag)
     return document
 
 

@@ -10,6 +10,7 @@ from phoenix.blocks import register_block
 from phoenix.blocks.registry import all_blocks
 from phoenix.errors import UserError
 from phoenix.models.bags import build_bag, predict_logits
+from phoenix.models.saved import SavedModel
 from phoenix.models.towers import build_tower
 from phoenix.signature import Signature
 from phoenix.space.candidate import Candidate
@@ -106,12 +107,14 @@ def test_a_bag_is_the_mean_of_its_members_logits():
     weights = {"logits/0_kernel": rng.normal(size=(3, 4, 2)), "logits/1_bias": rng.normal(size=(3, 2))}
     expected = rows(4) @ weights["logits/0_kernel"].mean(0) + weights["logits/1_bias"].mean(0)
     np.testing.assert_allclose(
-        predict_logits(build_bag(Candidate(("IDENTITY",)), Signature((4,), 2), weights), rows(4)),
+        predict_logits(
+            build_bag(SavedModel.of(Candidate(("IDENTITY",)), weights), Signature((4,), 2)), rows(4)
+        ),
         expected,
         1e-5,
     )
     with pytest.raises(UserError, match="do not fit"):
-        build_bag(Candidate(("FULLY_CONNECTED",)), Signature((4,), 2), weights)
+        build_bag(SavedModel.of(Candidate(("FULLY_CONNECTED",)), weights), Signature((4,), 2))
 
 
 def test_a_taken_name_is_refused(own_registry):

@@ -229,7 +229,7 @@ def test_what_stands_in_the_padding_is_never_read(load):
         ({"X": np.ones((20, 3)), "y": Y}, 'no array "x". Did you mean "X"'),
         ({"x": np.ones((20, 3))}, "no column or array 'y'"),
         ({"x": np.ones((19, 3)), "y": Y}, "x has 19 rows, but y has shape"),
-        ({"x": np.ones((20, 3)), "y": np.ones((20, 4))}, "one value for each row"),
+        ({"x": np.ones((20, 3)), "y": np.full((20, 4), 0.5)}, "one value for each row"),
         ({"x": np.ones((20, 3, 2)), "y": Y, "lengths": LENGTHS}, "a whole number from 1 to 3"),
         ({"x": np.ones((20, 3), object), "y": Y}, "x must be numbers"),
         ({"x": np.ones((20, 3)), "y": Y.astype(object)}, "plain arrays"),

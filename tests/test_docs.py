@@ -10,7 +10,6 @@ from support import request, write_orchard
 from phoenix import providers
 from phoenix.blocks.registry import get_block
 from phoenix.preparation import prepare_new
-from phoenix.spec.support import UNSUPPORTED_FIELDS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -37,11 +36,6 @@ def test_the_example_provider_supplies_data(monkeypatch):
         request("", 'data.path: "provider:demand"', "objective: covered maximize: true"), print
     )
     assert prepared.dataset.score_baseline(prepared.fold_of_row).keys() >= {"covered", "provider_loss"}
-
-
-def test_the_refused_fields_are_listed():
-    listed = (ROOT / "docs/spec.md").read_text().partition("## Fields that are refused")[2]
-    assert [name for name in UNSUPPORTED_FIELDS if f"`{name}`" not in listed] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

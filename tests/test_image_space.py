@@ -24,7 +24,7 @@ IMAGE = (4, 4, 3)
 def resolved(text, image=IMAGE):
     signature = Signature(image, 2, "CNN") if image else Signature((3,), 2, "RNN_LAST_ACTIVATIONS")
     spec = request(f"problem_type: {signature.problem} {text}").spec
-    return settings(automatic.resolve(spec, "classification", signature, 1, 100), image)
+    return settings(automatic.resolve(spec, signature, 1, 100), signature)
 
 
 def search(text, trials, image=IMAGE):

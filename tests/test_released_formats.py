@@ -2,17 +2,18 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import FIXTURES
+from support import FIXTURES, trials_of
 
-from phoenix.runs.folder import FORMAT_VERSION
+from phoenix.runs.folder import FORMAT_VERSION, Run
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1), autouse=True)
 def stored(request, in_tmp):
-    """Each has a pruned trial, a failed one, a winner and an interrupted one, in that order."""
+    """Each has a pruned first trial, a failed second and an interrupted last. From 2 on, ensembles too."""
     shutil.copytree(FIXTURES / f"format-{request.param}", in_tmp, dirs_exist_ok=True)
     return json.loads((in_tmp / "trials.json").read_text())
 
@@ -28,8 +29,13 @@ def test_it_predicts_the_same(cli):
     pd.testing.assert_frame_equal(pd.read_csv("now.csv"), pd.read_csv("predictions.csv"), atol=1e-5)
 
 
-def test_its_search_resumes(cli, stored):
-    cli("search", "--spec", "spec.pbtxt", "--out", "run", "--max_trials", 5).ok()
-    trials = {trial["id"]: trial for trial in cli("trials", "run", "--format", "json").json()}
-    assert [trials[i]["state"] for i in range(1, 6)] == ["completed", "failed", *["completed"] * 3]
-    assert all(trials[then["id"]]["objective"] == then["objective"] for then in stored if then["id"] < 4)
+def test_its_search_resumes(cli, stored, trained_here):
+    last = max(then["id"] for then in stored)
+    cli("search", "--spec", "spec.pbtxt", "--out", "run", "--max_trials", last + 1).ok()
+    trials = trials_of(cli)
+    states = [trials[number]["state"] for number in range(1, last + 2)]
+    assert states == ["completed", "failed", *["completed"] * (last - 1)]
+    assert all(
+        trials[then["id"]]["objective"] == then["objective"] for then in stored if 0 < then["id"] < last
+    )
+    assert Run(Path("run")).manifest.format_version == FORMAT_VERSION

@@ -50,7 +50,7 @@ def test_a_crash_at_any_write_loses_no_finished_trial(tmp_path, monkeypatch):
             crashed = Run(folder / "run")
             finished = crashed.history.finish_order
             assert not crashed.history.running()
-            assert not finished or crashed.weights(crashed.find("best"))
+            assert not finished or crashed.arrays(crashed.find("best"))
         workers, resumed = search(folder)
         assert resumed.leaderboard() == expected, fatal
         assert not {job.trial_id for job in workers.jobs} & set(finished)
@@ -92,7 +92,7 @@ def test_a_journal_cannot_name_a_file_outside_the_folder(run):
     writer.append({"event": "changed", "id": 1, "fields": {"weights": "../rows.csv"}, "elapsed": 9})
     writer.close()
     with pytest.raises(UserError, match="damaged"):
-        run.weights(Run(run.path).find("1"))
+        run.arrays(Run(run.path).find("1"))
 
 
 def test_a_second_search_is_refused_while_the_first_lives(run):

@@ -13,6 +13,7 @@ from phoenix.training.jobs import PHASES
 SEARCH = (
     *("search", "--data", "train.csv", "--label", "grade", "--test_data", "test.csv"),
     *("--train_steps", 150, "--folds", 3, "--workers", 1, "--set", "resources.keep_best: 2"),
+    *("--set", "closing_ensemble.max_members: 1"),  # test_closing.py has the ensemble
 )
 RUN = "phoenix-runs/train"
 

@@ -14,9 +14,11 @@ from phoenix.spec.settings import settings
 
 
 def size(monkeypatch, workers, limit, *assignments):
-    spec = automatic.resolve(request(SPACE, *assignments).spec, "classification", Signature((3,), 2), 1, 100)
+    spec = automatic.resolve(request(SPACE, *assignments).spec, Signature((3,), 2), 1, 100)
     monkeypatch.setattr(time, "monotonic", lambda: workers.now)
-    steps = affordable_steps(settings(spec), workers, workers.count, Clock(0, limit=limit))
+    steps = affordable_steps(
+        settings(spec, Signature((3,), 2)), workers, workers.count, Clock(0, limit=limit)
+    )
     assert not workers._running
     return steps
 

@@ -92,18 +92,9 @@ def test_a_search_needs_blocks():
     assert "blocks_to_use is empty" in complaints("problem_type: DNN")[0]
 
 
-_UNBUILT_VALUES = {
-    "distillation_spec": "{ distillation_type: MSE_LOGITS }",
-    "ensemble_spec": "{ ensemble_search_type: ADAPTIVE_ENSEMBLE_SEARCH }",
-    "multi_task_spec": '{ label_name: "a" }',
-    "primary_task_name": ': "a"',
-    "transfer_learning_spec": "{ transfer_learning_type: SNAPSHOT_TRANSFER_LEARNING }",
-}
-
-
 @pytest.mark.parametrize("name", UNSUPPORTED_FIELDS)
 def test_an_unbuilt_field_is_refused_by_name(name):
-    (found,) = complaints(f"{BLOCK}\n{name} {_UNBUILT_VALUES.get(name, ': true')}")
+    (found,) = complaints(f"{BLOCK}\n{name}: true")
     assert found.startswith(f"spec.pbtxt:2: {name} is not supported")
 
 

@@ -6,11 +6,9 @@ import pytest
 from google.protobuf import text_format
 from support import parse
 
-from phoenix.errors import UserError
 from phoenix.spec.files import read_spec
 from phoenix.spec.generated import phoenix_spec_pb2
 from phoenix.spec.generated.phoenix_spec_pb2 import PhoenixSpec
-from phoenix.spec.request import make_request
 
 
 def messages():
@@ -44,6 +42,7 @@ def test_published_fields_keep_their_numbers_types_and_defaults(reference):
                 holder = known[field.containing_type.name]._concrete_class()
                 assert getattr(text_format.Parse(f"{name}: {default}", holder), name) == field.default_value
     ours = ("DataSpec", "TrainingSpec", "BudgetSpec", "ResourcesSpec", "HarmonicaSpec")
+    ours += ("ClosingEnsembleSpec", "ReplayStep")
     below_100 = {
         field.full_name
         for message in known.values()
@@ -69,14 +68,6 @@ def test_all_seven_published_specs_parse_as_protobuf_reads_them(reference):
         document = read_spec(file)
         assert document.problems == []
         assert document.spec == text_format.Parse(file.read_text(), PhoenixSpec())
-
-
-def test_a_published_spec_is_refused_only_for_its_unbuilt_fields(reference):
-    with pytest.raises(UserError) as refusal:
-        make_request(read_spec(reference / "published-specs" / "dnn_config.pbtxt"))
-    refused = re.findall(r"dnn_config.pbtxt:\d+: (\w+) is not supported", str(refusal.value))
-    assert sorted(refused) == ["distillation_spec", "ensemble_spec"]
-    assert len(str(refusal.value).splitlines()) == 2
 
 
 @pytest.mark.parametrize(

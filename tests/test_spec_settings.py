@@ -13,11 +13,13 @@ BLOCK = f'blocks_to_use: "{SMALL}"'
 
 
 def resolve(text, rows=1000):
-    return automatic.resolve(request(text).spec, "classification", Signature((3,), 2), 5, rows)
+    return automatic.resolve(request(text).spec, Signature((3,), 2), 5, rows)
 
 
 def grids(text):
-    return {p.name: p.values for p in settings(resolve(f"{BLOCK} {text}")).space.parameters}
+    return {
+        p.name: p.values for p in settings(resolve(f"{BLOCK} {text}"), Signature((3,), 2)).space.parameters
+    }
 
 
 def test_set_overrides_fields_and_replaces_lists():

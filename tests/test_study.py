@@ -99,7 +99,7 @@ def test_the_time_limit_cuts_a_trial_short_keeps_it_and_a_longer_one_finishes_it
     assert (ending, states(run)) == (Ending.TIME_LIMIT, ["completed", "interrupted"])
     assert 28 < first.now <= 30
     cut = run.find("best")
-    assert (cut.id, cut.reason, run.weights(cut)["w"]) == (2, "cut short by the time limit", [2])
+    assert (cut.id, cut.reason, run.arrays(cut)["w"]) == (2, "cut short by the time limit", [2])
     assert f"stop_step: {cut.steps}" in (run.path / "replays/2.pbtxt").read_text()
 
     search(idle := workers(), "budget.time_limit: 30s")
@@ -152,4 +152,4 @@ def test_only_the_best_weights_stay(search):
     )
     assert sorted(file.name[0] for file in run.path.glob("weights/*")) == ["3", "4"]
     with pytest.raises(UserError, match=r"pruned.*phoenix replay .* --trial 1"):
-        run.weights(run.find("1"))
+        run.arrays(run.find("1"))

@@ -12,12 +12,13 @@ import pytest
 from toy_training import STACKED, assert_alike, job, toy_data
 
 from phoenix.blocks import register_block
+from phoenix.losses import task_losses
 from phoenix.models.bags import build_bag, predict_logits
+from phoenix.models.saved import SavedModel
 from phoenix.training import cohort
 from phoenix.training.dropout import HashedDropout
 from phoenix.training.evaluate import evaluate_batch
 from phoenix.training.jobs import PHASES, Plan
-from phoenix.training.losses import validation_loss
 from phoenix.training.member import Member
 from phoenix.training.resident import ResidentData
 from phoenix.training.workspace import WorkspaceCache
@@ -44,11 +45,7 @@ def test_a_bag_learns_and_its_logits_are_out_of_fold():
     assert (outcome.state, outcome.steps) == ("completed", 60)
     assert (outcome.logits.argmax(axis=1) == DATA.host.targets).mean() > 0.7
     for fold, rows in enumerate(DATA.validation_rows):
-        member = build_bag(
-            job().candidate,
-            DATA.host.signature,
-            {name: values[[fold]] for name, values in outcome.weights.items()},
-        )
+        member = build_bag(SavedModel.of(job().candidate, outcome.weights).fold(fold), DATA.host.signature)
         np.testing.assert_allclose(
             predict_logits(member, DATA.host.features[rows]), outcome.logits[rows], atol=1e-5
         )
@@ -130,7 +127,9 @@ def test_the_best_epoch_is_kept_and_patience_ends_the_trial():
     assert outcome.state == "completed"
     assert 40 <= outcome.steps < 500
     kept = [
-        validation_loss(outcome.logits[rows], noise.host.targets[rows], noise.host.weights[rows])
+        task_losses(noise.host.signature, noise.host.targets[rows], noise.host.weights[rows])[0].mean(
+            outcome.logits[rows]
+        )
         for rows in noise.validation_rows
     ]
     assert np.mean(kept) == pytest.approx(min(filter(None, losses)))

@@ -9,6 +9,7 @@ from toy_training import STACKED, assert_alike, job
 
 from phoenix.data.storage import Cache, collect
 from phoenix.models.bags import build_bag, predict_logits
+from phoenix.models.saved import SavedModel
 from phoenix.signature import Signature
 from phoenix.training import cohort, streamed
 from phoenix.training.augmentation import Augmentation
@@ -57,7 +58,7 @@ def assert_scored_as_predicted(trial, data, outcome):
     """By a model that has neither augmentation nor an auxiliary head."""
     row_of_logits = np.nonzero(data.weights)[0]
     for fold in range(data.folds):
-        bag = build_bag(trial.candidate, data.signature, {k: v[[fold]] for k, v in outcome.weights.items()})
+        bag = build_bag(SavedModel.of(trial.candidate, outcome.weights).fold(fold), data.signature)
         rows = data.fold_of_row == fold
         logits = predict_logits(bag, data.features[rows])
         if data.signature.per_step:
@@ -77,7 +78,7 @@ def test_an_augmented_image_tower_with_an_auxiliary_head_learns_outside_xla():
 def test_the_auxiliary_weight_takes_from_the_main_loss():
     outcome, layout = train(trial := job(architecture=CONVOLUTIONAL), data := images(auxiliary_weight=1.0))
     workspace = CACHE._workspaces[layout]
-    first = workspace.initial_tensors(Member(trial, 0, ResidentData(data), 8).seed)
+    first = workspace.initial_tensors(Member(trial, 0, ResidentData(data), 8).seed, {}, 0)
     start = workspace.named(first[: len(workspace.names)])
     unmoved = {name for name in start if (start[name] == outcome.weights[name][0]).all()}
     assert unmoved == {name for name in start if not name.startswith("0/")}

@@ -13,7 +13,8 @@ from phoenix.errors import PhoenixError, ResumableError, UserError, suggest
 # Each is a module of this package, imported only when it runs.
 COMMANDS = {
     "search": "Search for the best model of some data, or resume a search",
-    "replay": "Train one trial, or one given architecture, again",
+    "replay": "Train a trial again, with what it was built from, or given towers",
+    "distill": "Teach one small tower what a run's winner knows",
     "predict": "Write a run's predictions for a file",
     "evaluate": "Score a run's model on a file with labels",
     "trials": "List a run's trials, best first",

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TextIO
 
 from phoenix.errors import UserError
+from phoenix.runs.trials import Trial
 from phoenix.space.candidate import Candidate
 
 
@@ -29,7 +30,21 @@ def number(value: float | None) -> str:
 
 
 def blocks(candidate: Candidate) -> str:
-    return " > ".join(candidate.architecture)
+    own, recipe = " > ".join(candidate.architecture), candidate.recipe
+    if recipe.members:
+        return f"{own}, added to {trials(recipe.members)}" if own else f"ensemble of {trials(recipe.members)}"
+    return f"{own}, taught by {trials(recipe.teachers)}" if recipe.teachers else own
+
+
+def trials(ids: Sequence[int]) -> str:
+    return f"trial{'s' * (len(ids) > 1)} {', '.join(map(str, ids))}"
+
+
+def model(trial: Trial) -> list[str]:
+    """A tower's blocks and hyperparameters, or an ensemble's towers."""
+    if trial.candidate.kind != "ensemble":
+        return [blocks(trial.candidate), hparams(trial.candidate)]
+    return [f"{part.share:4.0%} trial {part.trial}: {' > '.join(part.architecture)}" for part in trial.parts]
 
 
 def hparams(candidate: Candidate) -> str:

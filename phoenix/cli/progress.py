@@ -39,7 +39,8 @@ class LogObserver(Observer):
             line += f": {status.objective.name} {output.number(trial.objective)}"
             line += ", the best so far" if status.best and status.best.id == trial.id else ""
         line += f" ({trial.reason})" if trial.reason else ""
-        self.note(f"{line}  {output.blocks(trial.candidate)}  [{output.hparams(trial.candidate)}]")
+        hparams = f"  [{output.hparams(trial.candidate)}]" if trial.candidate.hparams else ""
+        self.note(f"{line}  {output.blocks(trial.candidate)}{hparams}")
 
     def training_begins(self) -> None:
         signals.defer()

@@ -3,9 +3,14 @@ from pathlib import Path
 from absl import flags
 
 from phoenix.cli.arguments import Arguments, define_trial
-from phoenix.cli.running import default_out, define_launch_flags, launch_and_report
+from phoenix.cli.running import (
+    beside,
+    default_out,
+    define_launch_flags,
+    launch_and_report,
+    require_own_folder,
+)
 from phoenix.cli.spec_flags import define_spec_flags, request_from_flags
-from phoenix.errors import UserError
 from phoenix.runs.folder import OWN_SETTINGS, Run, is_run
 from phoenix.spec.detected import forget_detected
 from phoenix.spec.document import Document
@@ -34,28 +39,25 @@ def run(arguments: Arguments) -> int:
             )
         file = Path(values.spec)
         from_a_run = file.parent.name == "replays" and is_run(file.parent.parent)
-        out = _beside(file.parent.parent, file.stem) if from_a_run else default_out(values.spec)
+        out = beside(file.parent.parent, f"replay-{file.stem}") if from_a_run else default_out(values.spec)
         return launch_and_report(arguments, _request(arguments, document), out)
     source = Run(arguments.run_folder())
     trial = source.find(values.trial)
-    if values.out and Path(values.out).resolve() == source.path.resolve():
-        raise UserError(f"A replay needs a run folder of its own. Choose another --out than {source.path}.")
-    document = Document(f"trial {trial.id} of {source.path}", replay_spec(source.spec, trial))
+    require_own_folder(values.out, source)
+    document = Document(f"trial {trial.id} of {source.path}", replay_spec(source.spec, source.history, trial))
     if values.data:
         forget_detected(document.spec, source.read_spec(OWN_SETTINGS))
     request = _request(arguments, document)
-    return launch_and_report(arguments, request, _beside(source.path, trial.id), (source, trial))
+    return launch_and_report(arguments, request, beside(source.path, f"replay-{trial.id}"), (source, trial))
 
 
 def _request(arguments: Arguments, document: Document) -> Request:
     """What a flag makes meaningless is dropped from the recorded settings."""
     if arguments.flags.train_steps:
         document.spec.replay.ClearField("stop_step")
+        for step in (entry.step for entry in document.spec.replay.towers if entry.HasField("step")):
+            step.ClearField("stop_step")
+            step.ClearField("train_steps")
     if arguments.flags.validation_data:
         document.spec.training.ClearField("folds")
     return request_from_flags(arguments, document)
-
-
-def _beside(run: Path, trial: object) -> Path:
-    folder = run if run.name not in ("", "..") else run.resolve()
-    return folder.with_name(f"{folder.name}-replay-{trial}")

@@ -1,4 +1,4 @@
-"""What `search` and `replay` share: the launch, and the closing summary."""
+"""What `search`, `replay` and `distill` share: the launch, and how it ended."""
 
 from collections import Counter
 from pathlib import Path
@@ -9,7 +9,9 @@ from phoenix import launch
 from phoenix.cli import output, signals
 from phoenix.cli.arguments import Arguments, define_text
 from phoenix.cli.progress import make_observer
+from phoenix.cli.summary import report_winner
 from phoenix.errors import UserError
+from phoenix.runs.adoption import Source
 from phoenix.runs.folder import Run
 from phoenix.runs.trials import Trial
 from phoenix.spec.request import Request
@@ -26,23 +28,45 @@ def default_out(file: str) -> Path:
     return RUNS / Path(file.removesuffix(".gz").replace(":", "-")).stem
 
 
+def beside(run: Path, suffix: str) -> Path:
+    folder = run if run.name not in ("", "..") else run.resolve()
+    return folder.with_name(f"{folder.name}-{suffix}")
+
+
+def require_own_folder(out: str | None, source: Run) -> None:
+    if out and Path(out).resolve() == source.path.resolve():
+        raise UserError(f"This needs a run folder of its own. Choose another --out than {source.path}.")
+
+
 def launch_and_report(
-    arguments: Arguments, request: Request, out: Path, original: tuple[Run, Trial] | None = None
+    arguments: Arguments,
+    request: Request,
+    out: Path,
+    original: tuple[Run, Trial] | None = None,
+    source: Source | None = None,
 ) -> int:
     values = arguments.flags
     if values.executor != "local":
         raise UserError(f"--executor {values.executor} is not supported in this release; local is.")
     observer = make_observer()
     try:
-        result = launch.search(request, Path(values.out or out), values.module, observer, arguments.started)
+        result = launch.search(
+            request, Path(values.out or out), values.module, observer, arguments.started, source
+        )
     finally:
         observer.close()
     run, history = result.run, result.run.history
     states = Counter(trial.state for trial in history.trials.values())
     counts = ", ".join(f"{count} {state}" for state, count in sorted(states.items())) or "none"
     print(f"Stopped: {result.ending.value}. Trials: {counts}, in {history.elapsed:.0f} s.")
-    if ranked := history.ranked(run.objective):
-        _report_winner(result, ranked[0], original, values.module)
+    winner, last = run.winner(), run.manifest.replay_entries
+    if winner and last and winner.id != last:
+        why = history.trials[last].reason if last in history.trials else "it has not begun"
+        print(f"The replay's last entry, trial {last}, has no score: {output.printable(str(why))}")
+        print(f"Next: {output.command('trials', run.path)}")
+        winner = None
+    elif winner:
+        report_winner(run, winner, original, values.module)
     elif failed := [trial for trial in history.trials.values() if trial.state == "failed"]:
         print(f"No trial succeeded. Trial {failed[0].id} failed: {output.printable(str(failed[0].reason))}")
         print(f"Next: {output.command('trials', run.path)}")
@@ -51,28 +75,4 @@ def launch_and_report(
     if signals.received:
         print("Run the same command again to resume.")
         return signals.exit_code()
-    return 0 if ranked else 1
-
-
-def _report_winner(
-    result: launch.SearchResult, winner: Trial, original: tuple[Run, Trial] | None, modules: list[str]
-) -> None:
-    run, metric = result.run, result.run.objective
-    baseline = run.manifest.baseline[metric.name]
-    trivial = "the mean" if metric.task == "regression" else "the classes' shares"
-    print(f"Winner: trial {winner.id}" + (f" ({winner.reason})" if winner.reason else ""))
-    print(f"  {output.blocks(winner.candidate)}\n  {output.hparams(winner.candidate)}")
-    print(f"Validation {metric.name}: {output.number(winner.objective)}", end="")
-    print(f" (baseline {output.number(baseline)}, from always predicting {trivial})")
-    if metric.as_loss(winner.objective or 0) >= metric.as_loss(baseline or 0):
-        print("  That is no better than the baseline.")
-    if original:
-        source, trial = original
-        other = "" if source.manifest.fingerprints == run.manifest.fingerprints else ", on other data"
-        score = f"{source.objective.name} {output.number(trial.objective)}"
-        print(f"Trial {trial.id} of the original run: {score}{other}")
-    if winner.test_metrics:
-        print(f"Test: {output.scores(winner.test_metrics)}")
-    data = run.spec.data.test_path or run.spec.data.path
-    module_flags = [word for module in modules for word in ("--module", module)]
-    print(f"Next: {output.command('predict', run.path, '--data', data, *module_flags)}")
+    return 0 if winner else 1

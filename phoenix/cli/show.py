@@ -14,6 +14,11 @@ def define_flags(values: flags.FlagValues) -> None:
 def run(arguments: Arguments) -> int:
     run = Run(arguments.run_folder())
     trial, training = run.find(arguments.flags.trial), run.spec.training
+    recipe, lesson = trial.candidate.recipe, trial.candidate.recipe.lesson
+    each, steps = (
+        "an ensemble" if len(trial.parts) > 1 else "a tower",
+        recipe.train_steps or training.train_steps,
+    )
     replay = output.command("replay", run.path, "--trial", trial.id)
     pruned = f"pruned; train it again with: {replay}" if trial.objective is not None else "none"
     rows = {
@@ -22,12 +27,19 @@ def run(arguments: Arguments) -> int:
         "Architecture": output.blocks(trial.candidate),
         "Hyperparameters": output.hparams(trial.candidate),
         "Parents": ", ".join(map(str, trial.candidate.parents)),
+        "Towers": "; ".join(map(str.strip, output.model(trial)))
+        if trial.candidate.kind == "ensemble"
+        else "",
+        "Distillation": lesson
+        and f"{lesson.loss}, temperature {lesson.temperature:g}, lambda {lesson.strength:g}",
+        "Warm start": recipe.donors and f"from {output.trials(recipe.donors)}",
+        "Embeddings": recipe.input_from and f"of trial {recipe.input_from}, frozen",
         "Objective": f"{run.objective.name} {output.number(trial.objective)}",
         "Validation": output.scores(trial.metrics),
         "Baseline": output.scores(run.manifest.baseline),
         "Test": output.scores(trial.test_metrics or {}),
-        "Parameters": trial.parameters and f"{trial.parameters:,} a tower, in a bag of {training.folds}",
-        "Steps": f"{trial.steps:,} of {training.train_steps:,}, at batch size {training.batch_size:,}",
+        "Parameters": trial.parameters and f"{trial.parameters:,} {each}, in a bag of {training.folds}",
+        "Steps": f"{trial.steps:,} of {steps:,}, at batch size {training.batch_size:,}",
         "Seconds": ", ".join(f"{phase} {seconds:.2f}" for phase, seconds in trial.seconds.items()),
         "Weights": run.path / trial.weights if trial.weights else pruned,
         "Replay spec": replay_file(run.path, trial.id),

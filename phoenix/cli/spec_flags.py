@@ -11,15 +11,24 @@ from phoenix.spec.document import Document
 from phoenix.spec.generated.phoenix_spec_pb2 import DataSpec
 from phoenix.spec.request import Override, Request, make_request
 from phoenix.spec.support import STRATEGIES
+from phoenix.spec.tasks import tasks_text
 
 # Each flag's field, its type or its choices, and its meaning.
 _FLAGS: dict[str, tuple[str, type | dict[str, int], str]] = {
     "data": ("data.path", str, "A table, a folder of classes, a .npz, .ts or CoNLL file, or provider:NAME"),
-    "label": ("data.label", str, "The column to predict: its name, or its number from 0"),
+    "label": (
+        "data.label",
+        str,
+        "The column to predict: its name, or its number from 0. Repeat it for several tasks",
+    ),
     "task": (
         "data.task",
-        {"classification": DataSpec.CLASSIFICATION, "regression": DataSpec.REGRESSION},
-        "classification or regression; by default inferred from the label",
+        {
+            "classification": DataSpec.CLASSIFICATION,
+            "regression": DataSpec.REGRESSION,
+            "multi_label": DataSpec.MULTI_LABEL,
+        },
+        "classification, regression or multi_label; by default inferred from the label",
     ),
     "validation_data": ("data.validation_path", str, "A file that scores the trials, in place of folds"),
     "test_data": ("data.test_path", str, "A file that scores the winner, once, at the end"),
@@ -38,23 +47,31 @@ _FLAGS: dict[str, tuple[str, type | dict[str, int], str]] = {
 
 def define_spec_flags(values: flags.FlagValues, without: Collection[str] = ()) -> None:
     define_text(values, "spec", "A PhoenixSpec file")
-    for name, (_, kind, meaning) in _FLAGS.items():
+    for name in _FLAGS:
         if name not in without:
-            define = flags.DEFINE_integer if kind is int else flags.DEFINE_string
-            define(name, None, meaning, flag_values=values)
+            define_flag(values, name)
     define_repeated(values, "set", "Overrides fields of the spec, as in --set 'beam_size: 3'")
     define_module(values)
 
 
+def define_flag(values: flags.FlagValues, name: str) -> None:
+    _, kind, meaning = _FLAGS[name]
+    define = flags.DEFINE_integer if kind is int else flags.DEFINE_string
+    (flags.DEFINE_multi_string if name == "label" else define)(name, None, meaning, flag_values=values)
+
+
 def request_from_flags(arguments: Arguments, base: Document | None) -> Request:
     values, overrides = arguments.flags, []
+    assignments = list(values.set) if "set" in values else []
     for name, (path, kind, _) in _FLAGS.items():
         if name in values and (value := values[name].value) is not None:
+            if name == "label":
+                assignments[:0], value = [tasks_text(value)] if len(set(value)) > 1 else [], value[0]
             if isinstance(kind, dict) and value not in kind:
                 raise UserError(f'--{name}: unknown {name} "{value}".{suggest(value, kind)}')
             overrides.append(Override(f"--{name}", path, kind[value] if isinstance(kind, dict) else value))
     arguments.load_modules()
-    request = make_request(base, values.set, overrides)
+    request = make_request(base, assignments, overrides)
     if request.bundled:
         warn(f"Spec: the bundled {request.bundled}; `phoenix init --data` prints it")
     for note in request.notes:

@@ -56,6 +56,13 @@ def category_key(text: str) -> str:
     return text.casefold() if text.casefold() in ("true", "false") else text
 
 
+def in_order(spellings: dict[str, str], decimal_mark: str) -> tuple[str, ...]:
+    """Texts by their category keys: numbers first, by value, then the rest."""
+    numbers = {key: parse_number(text, decimal_mark) for key, text in spellings.items()}
+    keys = sorted(spellings, key=lambda key: (numbers[key] is None, numbers[key] or 0, key))
+    return tuple(spellings[key] for key in keys)
+
+
 def lookalikes(texts: Iterable[str]) -> tuple[str, str] | None:
     """Two that differ only in case, width, spacing or a closing stop, and may be one value mistyped."""
     seen: dict[str, str] = {}

@@ -18,8 +18,10 @@ from phoenix.data.scoring import score
 from phoenix.data.splits import ALWAYS_TRAINED, assign_folds
 from phoenix.data.storage import IN_MEMORY, Cache, StoredRows
 from phoenix.data.stored import Fitted
+from phoenix.data.tasks import single_labels
 from phoenix.errors import UserError
 from phoenix.metrics import Scores
+from phoenix.targets import HeadTargets, split_targets
 
 _FEWEST_ROWS = 4
 
@@ -39,16 +41,35 @@ class Dataset:
             return np.where(np.arange(rows) < self.training_rows, ALWAYS_TRAINED, 0).astype(np.int16)
         if folds > rows:
             raise UserError(f"{folds} folds need as many rows, but the data has {rows}. Lower --folds.")
-        stratify = isinstance(self.preprocessing.label, ClassLabel) and truth.ndim == 1
-        return assign_folds(truth.reshape(rows, -1)[:, 0], folds, seed, stratify=stratify, holdout=holdout)
+        if self.examples.weights.ndim > 1:
+            return assign_folds(np.zeros(rows), folds, seed, stratify=False, holdout=holdout)
+        # By the primary task's classes; rows that lack its label are spread evenly too.
+        primary = self._primary(truth, self.examples.weights)
+        strata = np.where(
+            primary.weights > 0, 1 + primary.targets if primary.head.kind == "classes" else 1, 0
+        )
+        stratify = primary.head.kind == "classes" or not strata.all()
+        return assign_folds(strata, folds, seed, stratify=stratify, holdout=holdout)
+
+    def require_labels_in_each(self, fold_of_row: Array) -> None:
+        for fold in range(fold_of_row.max() + 1):
+            if not self._primary(*self.examples.labelled(fold_of_row == fold)).weights.any():
+                raise UserError(
+                    f'Too few rows have the primary label, "{self.preprocessing.label.name}", for every fold '
+                    "to validate on one. Lower --folds, or choose another primary_task_name."
+                )
 
     def rarest_class(self) -> tuple[str, int] | None:
-        """Its name and its number of rows. None for a regression."""
-        label = self.preprocessing.label
+        """Its name and its number of rows. None unless the primary task has classes."""
+        label = single_labels(self.preprocessing.label)[0]
         if not isinstance(label, ClassLabel):
             return None
-        counts = np.bincount(self.examples.labelled()[0], minlength=label.outputs)
+        primary = self._primary(*self.examples.labelled())
+        counts = np.bincount(primary.targets[primary.weights > 0], minlength=label.outputs)
         return label.classes[counts.argmin()], int(counts.min())
+
+    def _primary(self, truth: Array, weights: Array) -> HeadTargets:
+        return split_targets(self.preprocessing.signature, truth, weights, lambda ids: ids.astype(int))[0]
 
     def score(self, logits: Array, fold_of_row: Array) -> Scores:
         """`logits` are for the validated rows, or their labelled steps, in order."""

@@ -43,19 +43,17 @@ def is_arrays(path: str) -> bool:
     return path.startswith(providers.PREFIX) or path.lower().endswith(".npz")
 
 
-def read_arrays(
-    path: str, label: str, lengths_name: str, weight: str | None, *, hashed: bool = True
-) -> Arrays:
+def read_arrays(path: str, beside: list[str], lengths_name: str, *, hashed: bool = True) -> Arrays:
     if path.startswith(providers.PREFIX):
         return read_provided(path, lengths_name)
-    return read_npz(path, [label, lengths_name, weight or ""], hashed=hashed)
+    return read_npz(path, [*beside, lengths_name], hashed=hashed)
 
 
 def detect(options: DataOptions) -> Detected:
     path = options.path
     if is_arrays(path):
         label = options.label or "y"
-        arrays = read_arrays(path, label, options.lengths_name, None, hashed=False)
+        arrays = read_arrays(path, [label], options.lengths_name, hashed=False)
         if options.lengths_name not in ("", "lengths", *arrays.others):
             raise UserError(
                 f'{path} has no array "{options.lengths_name}", which lengths_feature_name names.'
@@ -116,7 +114,7 @@ def _detect_table(table: Table, options: DataOptions) -> Detected:
             raise UserError(table.why_absent(name))
         return found
 
-    spoken_for = options.label, options.weight, *options.ignore_columns, *options.categorical_columns
+    spoken_for = *options.label_columns, *options.ignore_columns, *options.categorical_columns
     taken = {table.find_by_name_or_number(name) for name in spoken_for if name}
     names = (
         [find(options.input_column)] if options.input_column else [n for n in table.columns if n not in taken]
@@ -163,7 +161,7 @@ def _long_problem(options: DataOptions, sequence_column: str) -> Problem:
     from phoenix.data.sources.long_tables import label_varies  # loads pandas, which other data is spared
 
     table = read_table(options.path, options.dialect, [options.label])
-    label = table.find(options.label)
+    label = table.find_by_name_or_number(options.label)
     return (
         "RNN_ALL_ACTIVATIONS"
         if label and label_varies(table, label, sequence_column)

@@ -11,8 +11,8 @@ from phoenix.data.storage import join_rows, padded
 @dataclass(frozen=True)
 class Examples:
     features: Rows
-    truth: Array  # class numbers, or quantities in the user's units; (rows,) or (rows, steps)
-    weights: Array  # like the truth; 0 only at steps without a label
+    truth: Array  # class numbers, or quantities in the user's units; tags and tasks add a last axis
+    weights: Array  # (rows,) or (rows, steps); 0 only at steps without a label
     lengths: Array | None = None  # of sequences
     fingerprint: str = ""
 
@@ -23,7 +23,7 @@ class Examples:
 
     def labelled_logits(self, logits: Array) -> Array:
         """From those of every row, or of every real step."""
-        if self.truth.ndim == 1 or self.lengths is None:
+        if self.weights.ndim == 1 or self.lengths is None:
             return logits
         return logits[self.weights[np.arange(self.truth.shape[1]) < self.lengths[:, None]] > 0]
 

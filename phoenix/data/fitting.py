@@ -7,17 +7,18 @@ import numpy as np
 
 from phoenix import providers
 from phoenix.data.columns import Notify
+from phoenix.data.detection import read_arrays
 from phoenix.data.encoders.images import ImageEncoder
 from phoenix.data.encoders.numbers import NumberEncoder
 from phoenix.data.encoders.speech import SpeechEncoder
 from phoenix.data.encoders.words import WordEncoder
-from phoenix.data.labels import fit_label, usable_rows
 from phoenix.data.options import DataOptions, Layout
-from phoenix.data.preprocessing import Preprocessing, find_roles
+from phoenix.data.preprocessing import Preprocessing, with_own_names
 from phoenix.data.readers import read_table
 from phoenix.data.sampled import Encoder, SamplePreprocessing, read_samples
 from phoenix.data.samples import LABEL, Samples, Unreadable
 from phoenix.data.sources.long_tables import label_varies
+from phoenix.data.tasks import fit_any, single_labels
 from phoenix.errors import UserError
 from phoenix.signature import FAMILIES
 
@@ -27,18 +28,20 @@ _LONGEST = {"text": 256, "speech": 1000}  # by default; other sequences are neve
 
 
 def fit_samples(options: DataOptions, notify: Notify) -> tuple[SamplePreprocessing, Samples]:
-    layout, weight, long_table = _layout(options, notify)
+    layout, options, long_table = _layout(options, notify)
+    if options.tasks:
+        columns = (*options.label_columns, *(options.other_labels or ()))
+        layout = dataclasses.replace(layout, task_columns=tuple(dict.fromkeys(columns)))
+    weight = options.weight
     samples = read_samples(options.path, layout, weight, long_table, notify)
-    for name in (layout.label, weight):
-        if name and name not in samples.table.columns:
+    for name in options.label_columns:
+        if name not in samples.table.columns:
             raise UserError(
                 f"{options.path} has no {'labels' if name == LABEL else f'column or array {name!r}'}."
             )
-    if long_table:
-        label = long_table.label
-    else:
-        table = samples.table.select(usable_rows(samples.table, layout.label, weight, None, lambda _: None))
-        label = fit_label(table, layout.label, options.task or samples.task, options.positive_class, notify)
+    label = long_table.label if long_table else fit_any(samples.table, _settled(options, samples), notify)
+    tag_columns = tuple(one.name for one in single_labels(label) if one.kind == "tags")
+    layout = dataclasses.replace(layout, tag_columns=tag_columns)
     encoder = _encoder(samples, layout, options)
     if isinstance(encoder, NumberEncoder) and len(shape := encoder.shape) == 3 and shape[0] <= 4 < shape[2]:
         notify(
@@ -49,53 +52,91 @@ def fit_samples(options: DataOptions, notify: Notify) -> tuple[SamplePreprocessi
     return SamplePreprocessing(layout, encoder, label, weight, max_length, long_table, provider), samples
 
 
-def _layout(options: DataOptions, notify: Notify) -> tuple[Layout, str | None, Preprocessing | None]:
+def _layout(options: DataOptions, notify: Notify) -> tuple[Layout, DataOptions, Preprocessing | None]:
+    """Also the options, with the names that the samples' table will have."""
     layout = Layout(
         options.kind or "arrays",
         options.problem or "RNN_LAST_ACTIVATIONS",
-        LABEL,
+        options.label if options.tasks else LABEL,
         lengths_name=options.lengths_name,
         is_txt=options.path.lower().endswith(".txt"),
     )
+    if options.input_column or options.sequence_column:
+        return _layout_of_table(layout, options, notify)
     if options.kind == "arrays":
+        label = options.label or "y"
+        tags = [task.column for task in options.tasks if task.multi_label] + [label] * options.multi_label
         layout = dataclasses.replace(
-            layout, label=options.label or "y", channels_first=options.channels_first
+            layout, label=label, channels_first=options.channels_first, tag_columns=tuple(tags)
         )
+        options = _with_provided_names(options)
     elif options.kind == "tagged_text":
         layout = dataclasses.replace(layout, input_column=options.label)
-    elif not (options.input_column or options.sequence_column) and options.label:
+    elif len(options.tasks) > 1:
+        raise UserError(f"{options.path} has one label. For several tasks, give a table of paths, or arrays.")
+    elif options.label and not options.tasks:
         notify(f"{options.path} carries its own labels, so --label has no effect.")
-    if not (options.input_column or options.sequence_column):
-        return layout, options.weight, None
+    return layout, dataclasses.replace(options, label=layout.label), None
 
-    table = read_table(options.path, options.dialect, [options.label])
-    roles = find_roles(table, options)
-    label, weight = roles["label"][0], next(iter(roles["weight_feature_name"]), None)
+
+def _layout_of_table(
+    layout: Layout, given: DataOptions, notify: Notify
+) -> tuple[Layout, DataOptions, Preprocessing | None]:
+    table = read_table(given.path, given.dialect, [given.label])
+    options = with_own_names(table, given)
+    layout = dataclasses.replace(layout, label=options.label)
     if options.input_column:
-        unread = [name for name in table.columns if name not in (label, weight, options.input_column)]
-        if unread := [name for name in unread if name not in roles["ignore_columns"]]:
+        read = options.input_column, *options.label_columns, *options.ignore_columns
+        if unread := [name for name in table.columns if name not in read]:
             notify(
                 f'Only column "{options.input_column}" is read, not {", ".join(unread[:10])}; see data.kind.'
             )
-        return (
-            dataclasses.replace(
-                layout,
-                label=label,
-                input_column=options.input_column,
-                has_header=table.has_header,
-                delimiter=options.dialect.delimiter,
-            ),
-            weight,
-            None,
+        layout = dataclasses.replace(
+            layout,
+            input_column=options.input_column,
+            has_header=table.has_header,
+            delimiter=options.dialect.delimiter,
         )
+        return layout, options, None
     keys = {"sequence_column": options.sequence_column, "time_column": options.time_column}
     ignored = (*options.ignore_columns, *filter(None, keys.values()))
     fitted = Preprocessing.fit(table, dataclasses.replace(options, ignore_columns=ignored), notify)
-    if layout.problem != "RNN_ALL_ACTIVATIONS" and label_varies(table, label, options.sequence_column):
+    if layout.problem != "RNN_ALL_ACTIVATIONS" and label_varies(
+        table, options.label, options.sequence_column
+    ):
         notify(
             "The label changes within sequences. Each takes its last; RNN_ALL_ACTIVATIONS would learn all."
         )
-    return dataclasses.replace(layout, label=label, **keys), weight, fitted  # type: ignore[arg-type]
+    return dataclasses.replace(layout, **keys), options, fitted  # type: ignore[arg-type]
+
+
+def _with_provided_names(options: DataOptions) -> DataOptions:
+    """If a provider keeps features and labels apart, a task's weights come from the side that it names."""
+    if not options.tasks or not options.path.startswith(providers.PREFIX):
+        return options
+    arrays = read_arrays(options.path, [], options.lengths_name).others
+    labels = [name.removeprefix("labels/") for name in arrays if name.startswith("labels/")]
+    if not labels:
+        return options
+    tasks = tuple(
+        dataclasses.replace(
+            task,
+            weight=task.weight and f"{'features' if task.weight_is_a_feature else 'labels'}/{task.weight}",
+        )
+        for task in options.tasks
+    )
+    others = tuple(name for name in labels if name not in (task.column for task in tasks))
+    return dataclasses.replace(
+        options, tasks=tasks, other_labels=None if options.other_labels is None else others
+    )
+
+
+def _settled(options: DataOptions, samples: Samples) -> DataOptions:
+    """With the tasks that the data's format settles."""
+    tasks = tuple(
+        dataclasses.replace(task, task=task.task or samples.tasks.get(task.column)) for task in options.tasks
+    )
+    return dataclasses.replace(options, task=options.task or samples.tasks.get(options.label), tasks=tasks)
 
 
 def _encoder(samples: Samples, layout: Layout, options: DataOptions) -> Encoder:
@@ -117,8 +158,10 @@ def _max_length(samples: Samples, layout: Layout, encoder: Encoder, given: int |
         return given or _LONGEST.get(layout.kind)
     if layout.problem != "CNN" or layout.kind not in ("speech", "series"):
         return None
+    if given:
+        return given
     lengths = []
     for item in samples.some_items(_FILES_FOR_FITTING):
         with contextlib.suppress(Unreadable):
             lengths.append(len(encoder.encode(item)))
-    return given or int(np.percentile(lengths or [1], 98, method="higher"))
+    return int(np.percentile(lengths or [1], 98, method="higher"))

@@ -9,9 +9,12 @@ from scipy.special import softmax
 from phoenix.arrays import Array
 from phoenix.data import cells
 from phoenix.data.columns import Notify
+from phoenix.data.options import DataOptions, TaskOptions
 from phoenix.data.table import Table
+from phoenix.data.tags import SEPARATORS, TagsLabel, is_tag_lists
 from phoenix.errors import UserError, suggest
 from phoenix.metrics import Scores, Task, score_classes, score_quantities
+from phoenix.signature import LabelKind
 
 UNKNOWN_CLASS = -1
 
@@ -25,19 +28,19 @@ class ClassLabel:
     classes: tuple[str, ...]  # as the user wrote them
     positive: int | None  # set for two classes
     task: ClassVar[Task] = "classification"
+    kind: ClassVar[LabelKind] = "classes"
 
     @classmethod
     def fit(cls, table: Table, name: str, positive_class: str | None) -> "ClassLabel":
         spellings = {cells.category_key(text): text for text in reversed(table.texts(name)[0])}
-        numbers = {key: cells.parse_number(text, table.decimal_mark) for key, text in spellings.items()}
-        keys = sorted(spellings, key=lambda key: (numbers[key] is None, numbers[key] or 0, key))
-        classes, about = tuple(spellings[key] for key in keys), f'{table.source}: the label "{name}"'
+        classes, about = cells.in_order(spellings, table.decimal_mark), f'{table.source}: the label "{name}"'
+        keys = list(map(cells.category_key, classes))
         if len(classes) == 1:
             raise UserError(f'{about} is "{classes[0]}" in every row, so there is nothing to learn.')
         if len(classes) > min(_MAX_CLASSES, max(len(table) // 2, _MOST_INFERRED_CLASSES)):
             raise UserError(
                 f"{about} has {len(classes):,} classes in {len(table):,} rows, too many to learn. "
-                "Check --label, or pass --task regression."
+                "Check --label, or pass --task regression or multi_label."
             )
         if positive_class is None:
             return cls(name, classes, 1 if len(classes) == 2 else None)
@@ -77,6 +80,7 @@ class QuantityLabel:
     mean: float
     scale: float
     task: ClassVar[Task] = "regression"
+    kind: ClassVar[LabelKind] = "quantity"
     outputs: ClassVar[int] = 1
 
     @classmethod
@@ -108,11 +112,13 @@ class QuantityLabel:
         return score_quantities(truth, self.predictions(logits)["prediction"], weights)
 
 
-Label = ClassLabel | QuantityLabel
+Label = ClassLabel | QuantityLabel | TagsLabel
 
 
 def has_label(table: Table, name: str, known: Label | None = None) -> Array:
     """Which rows have a value. "NA" is missing among numbers, but may be a class among text."""
+    if isinstance(known, TagsLabel) or is_tag_lists(table, name):
+        return TagsLabel(name).is_given(table)
     distinct, codes = table.texts(name)
     if isinstance(known, ClassLabel):
         missing = [cells.is_missing_number(text) and text not in known.classes for text in distinct]
@@ -122,15 +128,16 @@ def has_label(table: Table, name: str, known: Label | None = None) -> Array:
     return ~np.array(missing, bool)[codes]
 
 
-def usable_rows(table: Table, label: str, weight: str | None, fitted: Label | None, notify: Notify) -> Array:
+def usable_rows(
+    table: Table, label: str, weight: str | None, fitted: Label | None, notify: Notify, scope: str = ""
+) -> Array:
     """Which rows have a label, and a weight above 0."""
     labelled = has_label(table, label, fitted)
     if not labelled.any():
         raise UserError(f'{table.source} has no row with a value for the label "{label}".')
     if not labelled.all():
-        notify(
-            f"{table.place(int(labelled.argmin()), label)}: no label. Rows left out: {(~labelled).sum():,}."
-        )
+        first = table.place(int(labelled.argmin()), label)
+        notify(f"{first}: no label. Rows left out{scope}: {(~labelled).sum():,}.")
     if weight is None:
         return labelled
     weights = table.numbers(weight)[0]
@@ -142,7 +149,7 @@ def usable_rows(table: Table, label: str, weight: str | None, fitted: Label | No
 
 
 def read_truth(
-    table: Table, label: Label, weight: str | None, notify: Notify, role: str
+    table: Table, label: Label, weight: str | None, notify: Notify, role: str, scope: str = ""
 ) -> tuple[Array, Array, Array]:
     """Which rows are usable, then their truth and their weights. Only test data may have new classes."""
     name = label.name
@@ -151,7 +158,7 @@ def read_truth(
     if weight and weight not in table.columns:
         notify(f'{table.source} has no column "{weight}", so its rows count equally.')
         weight = None
-    usable = usable_rows(table, name, weight, label, notify)
+    usable = usable_rows(table, name, weight, label, notify, scope)
     table = table.select(usable)
     truth = label.truth(table)
     if isinstance(label, ClassLabel) and (new := truth == UNKNOWN_CLASS).any():
@@ -162,13 +169,24 @@ def read_truth(
             f'{table.place(row, name)}: "{table.text_at(row, name)}" is not a class of the model. '
             f"Rows counted as errors for that reason: {new.sum():,}."
         )
+    if isinstance(label, TagsLabel) and (unknown := label.unknown(table)):
+        notify(
+            f"{table.source}: the model lacks these tags, which are not scored: {', '.join([*unknown][:10])}."
+        )
     return usable, truth, table.numbers(weight)[0] if weight else np.ones(len(table))
 
 
-def fit_label(
-    table: Table, name: str, task: Task | None, positive_class: str | None, notify: Notify
-) -> Label:
-    if (task or _infer_task(table, name)) == "regression":
+def fit_label(table: Table, task: TaskOptions, options: DataOptions, notify: Notify) -> Label:
+    name, positive_class = task.column, options.positive_class
+    blank = TagsLabel(name) if task.multi_label or is_tag_lists(table, name) else None
+    table = table.select(usable_rows(table, name, task.weight, blank, lambda _: None))
+    if blank:
+        if positive_class is not None or task.task == "regression":
+            raise UserError(
+                f'The label "{name}" is a set of tags, so it has no positive class and is no quantity.'
+            )
+        return TagsLabel.fit(table, name, options.label_separator, notify)
+    if (task.task or _infer_task(table, name)) == "regression":
         if positive_class is not None:
             raise UserError(
                 f'data.positive_class is set, but the label "{name}" is a quantity. Check --task.'
@@ -185,11 +203,17 @@ def fit_label(
         notify(
             f"{table.place(0, name)}: no other row has this class. If it is a header, set data.has_header."
         )
+    if joined := next((text for text in label.classes if _joins_others(text, label.classes)), None):
+        notify(f'The label "{joined}" counts as one class. For several tags a row, pass --task multi_label.')
     if pair := cells.lookalikes(label.classes):
         notify(
             f'The labels "{pair[0]}" and "{pair[1]}" count as two classes. If they are one, spell them alike.'
         )
     return label
+
+
+def _joins_others(text: str, classes: tuple[str, ...]) -> bool:
+    return any(mark in text and text.split(mark)[0].strip() in classes for mark in SEPARATORS)
 
 
 def _infer_task(table: Table, name: str) -> Task:

@@ -23,6 +23,17 @@ class Dialect:
 
 
 @dataclass(frozen=True)
+class TaskOptions:
+    name: str
+    column: str
+    task: Task | None = None
+    multi_label: bool = False
+    weight: str | None = None
+    weight_is_a_feature: bool = True
+    outputs: int | None = None
+
+
+@dataclass(frozen=True)
 class DataOptions:
     path: str
     label: str
@@ -44,6 +55,20 @@ class DataOptions:
     max_length: int | None = None
     lengths_name: str = "lengths"
     channels_first: bool = False
+    multi_label: bool = False
+    label_separator: str | None = None
+    tasks: tuple[TaskOptions, ...] = ()  # the primary one, which `label` names, comes first
+    other_labels: tuple[str, ...] | None = None  # see Signature
+
+    @property
+    def label_columns(self) -> list[str]:
+        """Of every label and every weight."""
+        names = [
+            self.label,
+            self.weight,
+            *(name for task in self.tasks for name in (task.column, task.weight)),
+        ]
+        return [name for name in dict.fromkeys(names) if name]
 
 
 @dataclass(frozen=True)
@@ -61,3 +86,5 @@ class Layout:
     has_header: bool | None = None
     delimiter: str | None = None
     is_txt: bool = False  # whether the training data was a .txt file, which otherwise holds a text a line
+    task_columns: tuple[str, ...] = ()  # with tasks, all of their labels and weights
+    tag_columns: tuple[str, ...] = ()  # arrays that are multi-label even where no row has two tags

@@ -11,11 +11,11 @@ from phoenix.data.cells import looks_numeric
 from phoenix.data.columns import Column, Notify
 from phoenix.data.examples import Examples, Inputs
 from phoenix.data.inference import fit_columns
-from phoenix.data.labels import Label, fit_label, read_truth, usable_rows
 from phoenix.data.options import DataOptions, Dialect
 from phoenix.data.readers import read_table
 from phoenix.data.storage import Cache
 from phoenix.data.table import Table
+from phoenix.data.tasks import AnyLabel, fit_any, read_any, single_labels, with_label
 from phoenix.errors import UserError
 from phoenix.signature import Signature
 
@@ -23,7 +23,7 @@ from phoenix.signature import Signature
 @dataclass(frozen=True)
 class Preprocessing:
     columns: tuple[Column, ...]
-    label: Label
+    label: AnyLabel
     weight: str | None
     file_columns: tuple[str, ...]  # all that the training file had, in order
     has_header: bool
@@ -32,21 +32,21 @@ class Preprocessing:
 
     @classmethod
     def fit(cls, table: Table, options: DataOptions, notify: Notify) -> "Preprocessing":
-        roles = find_roles(table, options)
-        label, weight = roles["label"][0], next(iter(roles["weight_feature_name"]), None)
-        table = table.select(usable_rows(table, label, weight, None, lambda _: None))
-        excluded = {label, weight, *roles["ignore_columns"]}
-        fitted_label = fit_label(table, label, options.task, options.positive_class, notify)
-        names = [name for name in table.columns if name not in excluded]
-        columns = fit_columns(table, names, roles["numeric_columns"], roles["categorical_columns"], notify)
+        options = with_own_names(table, options)
+        label = fit_any(table, options, notify)
+        table = table.select(read_any(table, label, options.weight, lambda _: None, "training")[0])
+        names = [
+            name for name in table.columns if name not in (*options.label_columns, *options.ignore_columns)
+        ]
+        columns = fit_columns(table, names, options.numeric_columns, options.categorical_columns, notify)
         if not columns:
             raise UserError(f"{table.source} has no column to learn from, beside the label.")
         layout = tuple(table.columns), table.has_header, table.decimal_mark, options.dialect.delimiter
-        return cls(tuple(columns), fitted_label, weight, *layout)
+        return cls(tuple(columns), label, options.weight, *layout)
 
     @property
     def signature(self) -> Signature:
-        return Signature((sum(column.width for column in self.columns),), self.label.outputs)
+        return with_label(Signature((sum(column.width for column in self.columns),), 0), self.label)
 
     def read(self, path: str, *, is_training_file: bool = False) -> Table:
         """Reads a file, with its columns under the training file's names."""
@@ -82,7 +82,7 @@ class Preprocessing:
         return self.examples(self.read(path, is_training_file=role == "training"), notify, role)
 
     def examples(self, table: Table, notify: Notify, role: str) -> Examples:
-        usable, truth, weights = read_truth(table, self.label, self.weight, notify, role)
+        usable, truth, weights = read_any(table, self.label, self.weight, notify, role)
         features = self.features(table.select(usable), (lambda _: None) if role == "training" else notify)
         return Examples(features, truth, weights / weights.mean(), fingerprint=table.fingerprint)
 
@@ -95,7 +95,8 @@ class Preprocessing:
                 f"{table.source} has no header, so its columns cannot be matched. "
                 f"Add a first row of names, such as: {','.join(self.file_columns[:20])}"
             )
-        unlabelled = [name for name in self.file_columns if name != self.label.name]
+        labels = [label.name for label in single_labels(self.label)]
+        unlabelled = [name for name in self.file_columns if name not in labels]
         for names in (self.file_columns, unlabelled):
             if len(names) == len(table.columns):
                 return dict(zip(names, table.columns.values(), strict=True))
@@ -105,16 +106,16 @@ class Preprocessing:
         )
 
 
-def find_roles(table: Table, options: DataOptions) -> dict[str, list[str]]:
-    """The table's own names for the columns that each option lists. Reports all mistakes together."""
+def with_own_names(table: Table, options: DataOptions) -> DataOptions:
+    """With the table's own names for the columns that each option lists. Reports all mistakes together."""
     wanted = {
-        "label": [options.label],
-        "weight_feature_name": [options.weight] if options.weight else [],
+        "label": [task.column for task in options.tasks] or [options.label],
+        "weight_feature_name": filter(None, [options.weight, *(task.weight for task in options.tasks)]),
         "numeric_columns": options.numeric_columns,
         "categorical_columns": options.categorical_columns,
         "ignore_columns": options.ignore_columns,
     }
-    roles: dict[str, list[str]] = {option: [] for option in wanted}
+    own: dict[str, str] = {}
     claimed: dict[str, str] = {}
     problems = []
     for option, names in wanted.items():
@@ -125,8 +126,21 @@ def find_roles(table: Table, options: DataOptions) -> dict[str, list[str]]:
                 problems.append(
                     f'Column "{found}" is given both as {claimed[found]} and as {option}. Choose one.'
                 )
+            elif option == "label" and found in own.values():
+                problems.append(f'Column "{found}" is the label of two tasks. Give it to one.')
             else:
-                roles[option].append(found)
+                own[name] = found
     if problems:
         raise UserError("\n".join(problems))
-    return roles
+    return dataclasses.replace(
+        options,
+        label=own[options.label],
+        weight=own.get(options.weight or ""),
+        numeric_columns=tuple(own[name] for name in options.numeric_columns),
+        categorical_columns=tuple(own[name] for name in options.categorical_columns),
+        ignore_columns=tuple(own[name] for name in options.ignore_columns),
+        tasks=tuple(
+            dataclasses.replace(task, column=own[task.column], weight=own.get(task.weight or ""))
+            for task in options.tasks
+        ),
+    )

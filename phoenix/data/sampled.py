@@ -18,7 +18,6 @@ from phoenix.data.encoders.numbers import NumberEncoder
 from phoenix.data.encoders.speech import SpeechEncoder
 from phoenix.data.encoders.words import WordEncoder
 from phoenix.data.examples import Examples, Inputs
-from phoenix.data.labels import Label, read_truth
 from phoenix.data.options import Layout
 from phoenix.data.preprocessing import Preprocessing
 from phoenix.data.samples import LABEL, Samples, Unreadable
@@ -27,6 +26,7 @@ from phoenix.data.sources.conll import read_conll
 from phoenix.data.sources.long_tables import read_long_table
 from phoenix.data.sources.ts import read_ts
 from phoenix.data.storage import Cache, collect, load_cached, padded
+from phoenix.data.tasks import AnyLabel, read_any, with_label
 from phoenix.errors import UserError
 from phoenix.signature import FAMILIES, Signature
 
@@ -37,9 +37,12 @@ def read_samples(
     path: str, layout: Layout, weight: str | None, long_table: Preprocessing | None, notify: Notify
 ) -> Samples:
     """By the path's own form, so that a model of folders also predicts a table of paths, or one file."""
-    kind = layout.kind
+    kind, columns_beside = (
+        layout.kind,
+        [name for name in (layout.label, weight, *layout.task_columns) if name],
+    )
     if kind == "arrays" or (kind == "series" and is_arrays(path)):
-        return read_arrays(path, layout.label, layout.lengths_name, weight).samples(layout, weight)
+        return read_arrays(path, columns_beside, layout.lengths_name).samples(layout, columns_beside)
     if long_table:
         return read_long_table(path, layout, long_table, notify)
     if kind == "series":
@@ -47,24 +50,29 @@ def read_samples(
     elif kind in ("text", "tagged_text") and path.lower().endswith(".txt") and not layout.is_txt:
         return columns.read_text_lines(path, per_word=kind == "tagged_text")
     elif kind == "tagged_text":
-        samples = read_conll(path, layout.input_column)
+        samples = read_conll(
+            path, {name: name for name in layout.task_columns} or {LABEL: layout.input_column}
+        )
     elif kind != "text" and (Path(path).is_dir() or folders.media_kind(Path(path))):
         samples = folders.read_folder(path, kind, notify)
     elif is_conll(path) or is_arrays(path):
         raise UserError(f"The model was not trained on such a file as {path}, and cannot read it.")
     else:
-        return columns.read_input_column(path, layout, weight)
+        return columns.read_input_column(path, layout, columns_beside)
     renamed = {
         layout.label if name == LABEL else name: column for name, column in samples.table.columns.items()
     }
-    return dataclasses.replace(samples, table=dataclasses.replace(samples.table, columns=renamed))
+    tasks = {layout.label if name == LABEL else name: task for name, task in samples.tasks.items()}
+    return dataclasses.replace(
+        samples, table=dataclasses.replace(samples.table, columns=renamed), tasks=tasks
+    )
 
 
 @dataclass(frozen=True)
 class SamplePreprocessing:
     layout: Layout
     encoder: Encoder
-    label: Label
+    label: AnyLabel
     weight: str | None
     max_length: int | None  # a sequence with one label is cut here; as an image, it is padded to here too
     long_table: Preprocessing | None = None  # encodes the rows of one
@@ -78,7 +86,9 @@ class SamplePreprocessing:
             and providers.is_registered(self.provider)
             and hasattr(providers.get_provider(self.provider), "loss")
         )
-        signature = Signature((), self.label.outputs, problem, provider=self.provider if has_loss else None)
+        signature = with_label(
+            Signature((), 0, problem, provider=self.provider if has_loss else None), self.label
+        )
         if isinstance(encoder, WordEncoder):
             return dataclasses.replace(
                 signature, shape=(len(encoder.sizes),), dtype="int32", vocabularies=encoder.sizes
@@ -103,8 +113,8 @@ class SamplePreprocessing:
 
     def examples(self, samples: Samples, notify: Notify, cache: Cache, role: str) -> Examples:
         """The samples that have a label, and can be decoded."""
-        usable, truth, weights = read_truth(samples.table, self.label, self.weight, notify, role)
-        columns = [np.zeros(len(usable), values.dtype) for values in (truth, weights)]
+        usable, truth, weights = read_any(samples.table, self.label, self.weight, notify, role)
+        columns = [np.zeros((len(usable), *values.shape[1:]), values.dtype) for values in (truth, weights)]
         columns[0][usable], columns[1][usable] = truth, weights
         if samples.steps is not None:
             columns = [padded(np.split(column, np.cumsum(samples.steps)[:-1])) for column in columns]

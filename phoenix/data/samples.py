@@ -26,7 +26,7 @@ class Samples:
     steps: Array | None = None  # with a row a step, how many each sample has
     leading: NamedArrays = field(default_factory=dict)  # for each output row
     file_order: Array | None = None  # the table's row for each output row
-    task: Task | None = None  # where the format settles it
+    tasks: dict[str, Task] = field(default_factory=dict)  # by column, where the format settles them
 
     def __len__(self) -> int:
         return len(self.table if self.steps is None else self.steps)

@@ -7,8 +7,11 @@ import numpy as np
 from phoenix import providers
 from phoenix.arrays import Array
 from phoenix.data.stored import Fitted
+from phoenix.data.tasks import Tasks, single_labels
 from phoenix.errors import UserError, describe
+from phoenix.losses import task_losses
 from phoenix.metrics import Scores
+from phoenix.targets import HeadTargets, split_targets
 
 
 def score(fitted: Fitted, truth: Array, weights: Array, logits: Array) -> Scores:
@@ -16,19 +19,37 @@ def score(fitted: Fitted, truth: Array, weights: Array, logits: Array) -> Scores
     scores = label.score(truth, logits, weights)
     if not (name and providers.is_registered(name)):
         return scores
-    provider, own = providers.get_provider(name), {}
+
+    def of_task(index: int) -> Scores:
+        return _providers_scores(name, fitted, index, truth, weights, logits)
+
     try:
-        if hasattr(provider, "loss"):
-            losses = providers.own_losses(name, label.targets(truth), logits)
-            own[providers.OWN_LOSS] = float(np.average(losses, weights=weights))
-        if hasattr(provider, "metrics"):
-            prediction, *probabilities = label.predictions(logits).values()
-            given = provider.metrics(truth, np.column_stack(probabilities) if probabilities else prediction)
-            own |= {str(metric): float(value) for metric, value in given.items()}
+        return (label.named(of_task) if isinstance(label, Tasks) else of_task(0)) | scores
     except UserError:
         raise
     except Exception as error:  # a user's code may raise anything
         raise UserError(
             f"The loss or the metrics of provider {name} failed with {describe(error)}"
         ) from error
-    return {metric: value if math.isfinite(value) else None for metric, value in own.items()} | scores
+
+
+def _providers_scores(
+    name: str, fitted: Fitted, task: int, truth: Array, weights: Array, logits: Array
+) -> Scores:
+    def split(rows: Array | slice) -> HeadTargets:
+        return split_targets(fitted.signature, truth[rows], weights[rows], lambda ids: ids.astype(int))[task]
+
+    provider, own = providers.get_provider(name), {}
+    if not (rows := split(slice(None)).weights > 0).any():
+        return {}
+    part = split(rows)
+    logits = logits[rows, part.outputs]
+    if hasattr(provider, "loss"):
+        loss = task_losses(fitted.signature, fitted.label.targets(truth[rows]), weights[rows])[task]
+        own[providers.OWN_LOSS] = loss.mean(logits)
+    if hasattr(provider, "metrics"):
+        prediction, *probabilities = single_labels(fitted.label)[task].predictions(logits).values()
+        predicted = np.column_stack(probabilities) if probabilities else prediction
+        given = providers.call_for_task(provider.metrics, part.head.name, part.given, predicted)
+        own |= {str(metric): float(value) for metric, value in (given or {}).items()}
+    return {metric: value if math.isfinite(value) else None for metric, value in own.items()}

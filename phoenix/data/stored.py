@@ -12,6 +12,8 @@ from phoenix.data.labels import ClassLabel, QuantityLabel
 from phoenix.data.options import Layout
 from phoenix.data.preprocessing import Preprocessing
 from phoenix.data.sampled import SamplePreprocessing
+from phoenix.data.tags import TagsLabel
+from phoenix.data.tasks import TaskLabel, Tasks
 
 Fitted = Preprocessing | SamplePreprocessing
 
@@ -23,6 +25,9 @@ _CLASSES: dict[str | None, Any] = {
     "categorical": CategoricalColumn,
     "classes": ClassLabel,
     "quantity": QuantityLabel,
+    "tags": TagsLabel,
+    "task": TaskLabel,
+    "tasks": Tasks,
     "pixels": ImageEncoder,
     "numbers": NumberEncoder,
     "log_mel": SpeechEncoder,

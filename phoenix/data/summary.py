@@ -3,10 +3,12 @@
 from phoenix.data.columns import CategoricalColumn, NumericColumn
 from phoenix.data.dataset import Dataset
 from phoenix.data.examples import Examples
-from phoenix.data.labels import ClassLabel
+from phoenix.data.labels import ClassLabel, Label
 from phoenix.data.preprocessing import Preprocessing
 from phoenix.data.sampled import SamplePreprocessing
 from phoenix.data.storage import StoredRows
+from phoenix.data.tags import TagsLabel
+from phoenix.data.tasks import Tasks, single_labels
 
 _MOST_NAMES = 30
 _UNITS = {"table": "rows", "image": "images", "sequence": "sequences"}
@@ -22,17 +24,25 @@ def summarize(dataset: Dataset, source: str) -> list[str]:
     table = fitted if isinstance(fitted, Preprocessing) else fitted.long_table
     layout = "" if not table or table.has_header else ", no header"
     layout += ", decimal commas" if table and table.decimal_mark == "," else ""
-    task = f'Task: {label.task} of column "{label.name}"'
-    if isinstance(label, ClassLabel):
-        task += f", {label.outputs} classes: {_listed(list(label.classes))}"
-        task += "" if label.positive is None else f" (positive: {label.classes[label.positive]})"
-    lines = [f"Data: {source}, {', '.join(rows)}{layout}", task]
+    lines = [f"Data: {source}, {', '.join(rows)}{layout}", *map(_describe_label, single_labels(label))]
+    if isinstance(label, Tasks) and len(label.tasks) > 1:
+        lines[1] = lines[1].replace("Task", "Primary task", 1)
     if not isinstance(fitted, Preprocessing):
         lines += _describe_samples(fitted, dataset.examples)
     for title, kind in (("Numeric", NumericColumn), ("Categorical", CategoricalColumn)):
         if table and (names := [column.name for column in table.columns if isinstance(column, kind)]):
             lines.append(f"{title} columns ({len(names)}): {_listed(names)}")
     return lines + ([f"Row weights: {fitted.weight}"] if fitted.weight else [])
+
+
+def _describe_label(label: Label) -> str:
+    if isinstance(label, TagsLabel):
+        return f'Task: multi-label column "{label.name}", {label.outputs} tags: {_listed(list(label.tags))}'
+    task = f'Task: {label.task} of column "{label.name}"'
+    if isinstance(label, ClassLabel):
+        task += f", {label.outputs} classes: {_listed(list(label.classes))}"
+        task += "" if label.positive is None else f" (positive: {label.classes[label.positive]})"
+    return task
 
 
 def _describe_samples(fitted: SamplePreprocessing, examples: Examples) -> list[str]:

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from phoenix.arrays import Array, NamedArrays, Rows
+from phoenix.arrays import Array, Rows
+from phoenix.models.saved import SavedModel
 from phoenix.signature import Signature
-from phoenix.space.candidate import Candidate
 from phoenix.training.jobs import Job, Plan, Streaming, TrainingData
 
 
@@ -27,9 +27,8 @@ class Stop:
 
 @dataclass(frozen=True)
 class Predict:
-    candidate: Candidate
+    model: SavedModel
     signature: Signature
-    weights: NamedArrays
     features: Rows
 
 

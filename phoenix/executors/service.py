@@ -42,9 +42,8 @@ def serve(connection: Connection, threads: int, modules: Sequence[str]) -> None:
                 monitor.stopped.clear()
                 settled_bytes = settled_bytes or _peak_bytes()
                 connection.send(Done(leaking=_peak_bytes() > settled_bytes + _LEAK_BYTES))
-            case Predict(candidate, signature, weights, features):
-                model = build_bag(candidate, signature, weights)
-                connection.send(Predicted(predict_logits(model, features)))
+            case Predict(saved, signature, features):
+                connection.send(Predicted(predict_logits(build_bag(saved, signature), features)))
             case Stop():
                 pass  # it crossed with the trial's outcome
 

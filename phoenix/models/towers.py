@@ -1,6 +1,6 @@
-"""A tower is a stem, an architecture's blocks in order, then a linear layer of logits."""
+"""A tower is a stem, an architecture's blocks in order, then a linear layer, and a head for any task."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +8,8 @@ import keras
 from keras import ops
 
 from phoenix.blocks.registry import Context, Tensor, get_block
-from phoenix.signature import Signature
+from phoenix.models.saved import STEM
+from phoenix.signature import Head, Signature
 from phoenix.space.candidate import Candidate
 
 _WORD_WIDTH, _WORD_PART_WIDTH = 64, 16
@@ -25,9 +26,33 @@ class Tower:
     outputs: list[Tensor]  # the stem's, then each block's
 
 
+@dataclass(frozen=True)
+class Stem:
+    output: Tensor
+    variables: dict[str, Any]
+
+
 def input_for(signature: Signature) -> Tensor:
     steps = (None,) if signature.family == "sequence" else ()
     return keras.Input((*steps, *signature.shape), dtype=signature.dtype, name="features")
+
+
+def side_by_side(tensors: Sequence[Tensor]) -> Tensor:
+    return keras.layers.Concatenate()(list(tensors)) if len(tensors) > 1 else tensors[0]
+
+
+def build_stem(features: Tensor, signature: Signature, *, trainable: bool = True) -> Stem:
+    if signature.dtype == "uint8":
+        output = keras.layers.Rescaling(1 / 64, -2)(features)  # to about a unit variance
+    elif signature.vocabularies:
+        embeddings = [
+            keras.layers.Embedding(size, _WORD_PART_WIDTH if channel else _WORD_WIDTH, trainable=trainable)
+            for channel, size in enumerate(signature.vocabularies)
+        ]
+        output = side_by_side([embed(features[:, :, channel]) for channel, embed in enumerate(embeddings)])
+    else:
+        output = features[:, :, 1:] if signature.family == "sequence" else features
+    return Stem(output, _named_variables(STEM, [features], output))
 
 
 def build_tower(
@@ -35,52 +60,70 @@ def build_tower(
     candidate: Candidate,
     signature: Signature,
     disturb: Disturbance = lambda x, position, mask: x,
+    stem: Stem | None = None,
 ) -> Tower:
-    variables: dict[str, Any] = {}
-
-    def keep(prefix: str, inputs: list[Tensor], y: Tensor) -> Tensor:
-        if not isinstance(y, keras.KerasTensor):
-            raise TypeError(f"block {prefix} returned {type(y).__name__}, not a Keras tensor")
-        for index, variable in enumerate(_variables_between(inputs, y)):
-            variables[f"{prefix}/{index}_{variable.name}"] = variable
-        return y
-
+    stem = stem or build_stem(features, signature)
     mask = ops.cast(features[:, :, :1] > 0, "float32") if signature.family == "sequence" else None
+    variables = dict(stem.variables)
+    outputs = _apply_blocks(stem.output, candidate, mask, disturb, "", variables)
+    x = _readout(outputs[-1], mask, signature)
+    if signature.last_dense:
+        x = _dense(x, signature.shared_width or signature.outputs, "logits/", variables)
+    elif x.shape[-1] != signature.outputs and not signature.tasks:
+        raise ValueError(
+            f"disable_last_dense_layer needs a last block {signature.outputs} wide, not {x.shape[-1]}"
+        )
+    heads = [
+        _head(x, head, candidate, mask if signature.per_step else None, f"task{number}/", variables)
+        for number, head in enumerate(signature.tasks)
+    ]
+    return Tower(side_by_side(heads or [x]), variables, outputs)
 
+
+def _apply_blocks(
+    x: Tensor,
+    candidate: Candidate,
+    mask: Tensor,
+    disturb: Disturbance,
+    prefix: str,
+    variables: dict[str, Any],
+) -> list[Tensor]:
     def settle(x: Tensor, position: int) -> Tensor:
         if mask is not None and len(x.shape) != 3:
             raise ValueError(f"block {candidate.architecture[position]} must keep the sequence's steps")
         return disturb(x if mask is None else x * mask, position, mask)
 
-    outputs = [settle(keep("stem", [features], _stem(features, signature)), -1)]
+    outputs = [settle(x, -1)]
     for position, name in enumerate(candidate.architecture):
         x, previous = outputs[-1], outputs[max(position - 1, 0)]
         y = get_block(name).apply(
             x, Context(previous, mask, candidate.architecture[:position], candidate.hparams)
         )
-        outputs.append(settle(keep(f"{position}/{name}", [x, previous, mask], y), position))
-    x = _readout(outputs[-1], mask, signature)
-    if signature.last_dense:
-        x = keep("logits", [x], keras.layers.Dense(signature.outputs)(x))
-    elif x.shape[-1] != signature.outputs:
-        raise ValueError(
-            f"disable_last_dense_layer needs a last block {signature.outputs} wide, not {x.shape[-1]}"
-        )
-    return Tower(x, variables, outputs)
+        if not isinstance(y, keras.KerasTensor):
+            raise TypeError(f"block {position}/{name} returned {type(y).__name__}, not a Keras tensor")
+        variables |= _named_variables(f"{prefix}{position}/{name}/", [x, previous, mask], y)
+        outputs.append(settle(y, position))
+    return outputs
 
 
-def _stem(features: Tensor, signature: Signature) -> Tensor:
-    if signature.dtype == "uint8":
-        return keras.layers.Rescaling(1 / 64, -2)(features)  # to about a unit variance
-    if signature.vocabularies:
-        parts = [
-            keras.layers.Embedding(size, _WORD_PART_WIDTH if channel else _WORD_WIDTH)(
-                features[:, :, channel]
-            )
-            for channel, size in enumerate(signature.vocabularies)
-        ]
-        return keras.layers.Concatenate()(parts) if len(parts) > 1 else parts[0]
-    return features[:, :, 1:] if signature.family == "sequence" else features
+def _head(
+    shared: Tensor, head: Head, tower: Candidate, mask: Tensor, prefix: str, variables: dict[str, Any]
+) -> Tensor:
+    # Rectified logits could never be negative, so only an unrectified output may stand for them.
+    if not (head.architecture or head.rectified) and shared.shape[-1] == head.outputs:
+        return shared
+    x, blocks = (
+        keras.layers.ReLU()(shared) if head.rectified else shared,
+        Candidate(head.architecture, tower.hparams),
+    )
+    x = _apply_blocks(x, blocks, mask, lambda x, position, mask: x, prefix, variables)[-1]
+    return _dense(x, head.outputs, f"{prefix}logits/", variables)
+
+
+def _dense(x: Tensor, width: int, prefix: str, variables: dict[str, Any]) -> Tensor:
+    y = keras.layers.Dense(width)(x)
+    variables |= _named_variables(prefix, [x], y)
+    return y
 
 
 def _readout(x: Tensor, mask: Tensor, signature: Signature) -> Tensor:
@@ -92,9 +135,11 @@ def _readout(x: Tensor, mask: Tensor, signature: Signature) -> Tensor:
     return ops.sum(x * ops.cast(from_last_step_on, "float32"), axis=1)  # the padding is all zeros
 
 
-def _variables_between(inputs: list[Tensor], y: Tensor) -> list[Any]:
+def _named_variables(prefix: str, inputs: list[Tensor], y: Tensor) -> dict[str, Any]:
+    """Of the layers between the inputs and `y`."""
     distinct = {id(x): x for x in inputs if x is not None}
     if id(y) in distinct:
-        return []
+        return {}
     steps = keras.Function(list(distinct.values()), y).operations
-    return [variable for step in steps if isinstance(step, keras.Layer) for variable in step.weights]
+    variables = [variable for step in steps if isinstance(step, keras.Layer) for variable in step.weights]
+    return {f"{prefix}{index}_{variable.name}": variable for index, variable in enumerate(variables)}

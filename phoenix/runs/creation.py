@@ -53,4 +53,8 @@ def create_run(
     write_arrays(path / folder.FOLDS, {"fold_of_row": fold_of_row})
     JournalWriter(path / folder.JOURNAL).close()
     # Last: with this file, the folder is a run.
+    write_manifest(path, manifest)
+
+
+def write_manifest(path: Path, manifest: folder.Manifest) -> None:
     write_text(path / folder.MANIFEST, json.dumps(dataclasses.asdict(manifest), indent=1) + "\n")

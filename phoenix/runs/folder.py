@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,12 +14,12 @@ from phoenix.metrics import Metric, Scores
 from phoenix.runs.journal import Record, read_journal
 from phoenix.runs.lock import is_locked
 from phoenix.runs.storage import DamagedFile, read_arrays
-from phoenix.runs.trials import History, Trial
+from phoenix.runs.trials import CLOSING, History, Trial, best_first
 from phoenix.spec.files import read_spec
 from phoenix.spec.generated.phoenix_spec_pb2 import PhoenixSpec
 from phoenix.spec.problem import objective
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 MANIFEST = "run.json"
 SPEC = "spec.pbtxt"
@@ -38,6 +39,7 @@ class Manifest:
     bundled_spec: str | None
     fingerprints: dict[str, str]
     baseline: Scores
+    replay_entries: int = 0
 
 
 def is_run(path: Path) -> bool:
@@ -82,23 +84,36 @@ class Run:
 
     def leaderboard(self) -> list[Trial]:
         unscored = [trial for trial in self.history.trials.values() if trial.objective is None]
-        return self.history.ranked(self.objective) + unscored
+        return best_first(self.history.everything(), self.objective) + unscored
+
+    def winner(self, *, single_tower: bool = False) -> Trial | None:
+        """In a replay, its last entry: the others are only what that is built from."""
+        trials = [t for t in self.history.everything() if not single_tower or t.candidate.kind != "ensemble"]
+        last = self.manifest.replay_entries
+        replayed = [trial for trial in trials if last and trial.id == last]
+        return next(iter(best_first(replayed, self.objective) or best_first(trials, self.objective)), None)
 
     def find(self, name: str) -> Trial:
         """`name` is an id, "best" or "best_tower"."""
         trials = self.history.trials
         if name in ("best", "best_tower"):
-            if ranked := self.history.ranked(self.objective):
-                return ranked[0]
+            if winner := self.winner(single_tower=name == "best_tower"):
+                return winner
             raise UserError(
                 f"No trial of {self.path} has a score yet. `phoenix trials {self.path}` shows why."
             )
-        if name.isdecimal() and int(name) in trials:
-            return trials[int(name)]
-        ids = f"an id from 1 to {max(trials)}, " if trials else ""
+        first = CLOSING if self.history.closing else 1
+        if name.isdecimal() and first <= int(name) <= len(trials):
+            return self.history.get(int(name))
+        ids = f"an id from {first} to {len(trials)}, " if trials else ""
         raise UserError(f'{self.path} has no trial "{name}". --trial takes {ids}best or best_tower.')
 
-    def weights(self, trial: Trial) -> NamedArrays:
+    def logits(self, trial: Trial) -> Array:
+        """Of its whole model, for the validated rows."""
+        return self.arrays(trial, LOGITS.__eq__)[LOGITS]
+
+    def arrays(self, trial: Trial, wanted: Callable[[str], bool] = LOGITS.__ne__) -> NamedArrays:
+        """From the trial's own file. An ensemble's frozen towers are in other trials'."""
         if trial.objective is None:
             raise UserError(
                 f"Trial {trial.id} has no weights: it is {trial.state} ({trial.reason or 'as yet'})."
@@ -108,9 +123,7 @@ class Run:
                 f"The weights of trial {trial.id} were pruned. "
                 f"Train it again with: phoenix replay {self.path} --trial {trial.id}"
             )
-        arrays = read_arrays(self.array_file(trial.weights))
-        del arrays[LOGITS]
-        return arrays
+        return read_arrays(self.array_file(trial.weights), wanted)
 
     def fold_of_row(self) -> Array:
         return read_arrays(self.path / FOLDS)["fold_of_row"]

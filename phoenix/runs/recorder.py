@@ -2,15 +2,16 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from phoenix.arrays import NamedArrays
 from phoenix.metrics import Scores
-from phoenix.runs.folder import JOURNAL, LOGITS, SPEC, Run, orphan_record, replay_file
+from phoenix.runs.creation import write_manifest
+from phoenix.runs.folder import FORMAT_VERSION, JOURNAL, LOGITS, SPEC, Run, orphan_record, replay_file
 from phoenix.runs.journal import JournalWriter, Record
 from phoenix.runs.storage import DamagedFile, read_arrays, write_arrays, write_text
-from phoenix.runs.trials import Trial, candidate_fields
+from phoenix.runs.trials import CLOSING, Part, Trial, candidate_fields
 from phoenix.space.candidate import Candidate
 from phoenix.spec.files import spec_text
 from phoenix.spec.replay import replay_spec
@@ -36,7 +37,9 @@ class Recorder:
         for name in ("weights", "replays"):
             (run.path / name).mkdir(exist_ok=True)
         write_text(run.path / SPEC, spec_text(run.spec, run.path))
-        self._prune()
+        if run.manifest.format_version < FORMAT_VERSION:  # each version so far only adds to the one before
+            run.manifest = dataclasses.replace(run.manifest, format_version=FORMAT_VERSION)
+            write_manifest(run.path, run.manifest)
 
     def close(self) -> None:
         self._journal.close()
@@ -44,37 +47,52 @@ class Recorder:
     def start(self, candidate: Candidate, seed: int, threads: int) -> Trial:
         trial = Trial(len(self.history.trials) + 1, candidate, seed, threads)
         self._write_replay(trial)
-        self._append(
-            {
-                "event": "started",
-                "id": trial.id,
-                **candidate_fields(candidate),
-                "seed": seed,
-                "threads": threads,
-            }
-        )
+        self._append({"event": "started", **_start_fields(trial)})
         return trial
 
-    def finish(self, outcome: Outcome, metrics: Scores) -> Trial:
+    def finish(self, outcome: Outcome, metrics: Scores, towers: Sequence[Part] = ()) -> Trial:
         """An interrupted trial that brings no weights keeps those of its earlier attempt."""
         before = self.history.trials[outcome.trial_id]
-        seconds = {
-            name: round(before.seconds.get(name, 0) + spent, 4) for name, spent in outcome.seconds.items()
-        }
-        fields: dict[str, Any] = {"state": outcome.state, "reason": outcome.reason, "seconds": seconds}
-        if outcome.weights is not None or outcome.state == "failed":
-            fields |= {
-                "objective": metrics.get(self.run.objective.name),
-                "metrics": metrics,
-                "test_metrics": None,
-                "parameters": outcome.parameters,
-                "steps": outcome.steps,
-                **self._write_arrays(outcome),
-            }
-            self._write_replay(dataclasses.replace(before, **fields))
-        self.change(before.id, **fields)
-        self._prune()
+        # A new name for each attempt, so that the last attempt's files last until this one is recorded.
+        self.change(before.id, **self._results(before, outcome, metrics, towers, f"step{outcome.steps}"))
         return self.history.trials[before.id]
+
+    def close_with_ensemble(
+        self,
+        ensemble: Trial,
+        outcome: Outcome,
+        metrics: Scores,
+        towers: Sequence[Part],
+        held_out: float | None,
+    ) -> None:
+        """In one record, which takes the place of any earlier closing ensemble."""
+        fields = self._results(ensemble, outcome, metrics, towers, f"closing{self.history.closings + 1}")
+        self._append(
+            {
+                "event": "closed",
+                **_start_fields(ensemble),
+                "fields": fields | {"held_out_objective": held_out},
+            }
+        )
+        self._delete_released()
+
+    def close_without_ensemble(self) -> None:
+        had_one = self.history.closing is not None
+        self._append({"event": "closed"})
+        self._delete_released()
+        if had_one:
+            replay_file(self.run.path, CLOSING).unlink(missing_ok=True)
+
+    def prune(self, needed: Collection[int]) -> None:
+        """Keeps the weights of the best single towers, the best ensembles, and the `needed` trials."""
+        # An unfinished trial may yet fail, so it does not take a finished one's place.
+        finished = [trial for trial in self.history.ranked(self.run.objective) if trial.state == "completed"]
+        for are_ensembles in (False, True):
+            alike = [trial for trial in finished if (trial.candidate.kind == "ensemble") == are_ensembles]
+            for trial in alike[self.run.spec.resources.keep_best :]:
+                if trial.weights and trial.id not in needed:
+                    self.change(trial.id, weights=None)
+        self._delete_released()
 
     def change(self, trial_id: int, **fields: Any) -> None:
         self._append({"event": "changed", "id": trial_id, "fields": fields})
@@ -93,12 +111,31 @@ class Recorder:
         self._journal.append(record)
         self.history.apply(record)
 
-    def _write_arrays(self, outcome: Outcome) -> dict[str, str | None]:
+    def _results(
+        self, before: Trial, outcome: Outcome, metrics: Scores, towers: Sequence[Part], attempt: str
+    ) -> Record:
+        """Writes the files, and returns the fields that name them."""
+        seconds = {
+            name: round(before.seconds.get(name, 0) + spent, 4) for name, spent in outcome.seconds.items()
+        }
+        fields: dict[str, Any] = {"state": outcome.state, "reason": outcome.reason, "seconds": seconds}
+        if outcome.weights is None and outcome.state != "failed":
+            return fields
+        fields |= {
+            "objective": metrics.get(self.run.objective.name),
+            "metrics": metrics,
+            "test_metrics": None,
+            "parameters": outcome.parameters,
+            "steps": outcome.steps,
+            **self._write_arrays(outcome, f"weights/{outcome.trial_id}-{attempt}"),
+        }
+        self._write_replay(dataclasses.replace(before, **fields))
+        return fields | ({"towers": list(map(dataclasses.asdict, towers))} if towers else {})
+
+    def _write_arrays(self, outcome: Outcome, stem: str) -> dict[str, str | None]:
         files: dict[str, str | None] = {"weights": None, "checkpoint": None}
         if outcome.weights is None or outcome.logits is None:
             return files
-        # A new name for each attempt, so that the last attempt's files last until this one is recorded.
-        stem = f"weights/{outcome.trial_id}-step{outcome.steps}"
         contents = {"weights": outcome.weights | {LOGITS: outcome.logits}, "checkpoint": outcome.checkpoint}
         for role, arrays in contents.items():
             if arrays:
@@ -108,13 +145,12 @@ class Recorder:
 
     def _write_replay(self, trial: Trial) -> None:
         path = replay_file(self.run.path, trial.id)
-        write_text(path, spec_text(replay_spec(self.run.spec, trial), path.parent))
+        write_text(path, spec_text(replay_spec(self.run.spec, self.history, trial), path.parent))
 
-    def _prune(self) -> None:
-        # An unfinished trial may yet fail, so it does not take a finished one's place.
-        finished = [trial for trial in self.history.ranked(self.run.objective) if trial.state == "completed"]
-        for trial in finished[self.run.spec.resources.keep_best :]:
-            if trial.weights:
-                self.change(trial.id, weights=None)
+    def _delete_released(self) -> None:
         while self.history.released:
             self.run.array_file(self.history.released.pop()).unlink(missing_ok=True)
+
+
+def _start_fields(trial: Trial) -> Record:
+    return {"id": trial.id, **candidate_fields(trial.candidate), "seed": trial.seed, "threads": trial.threads}

@@ -2,7 +2,7 @@
 
 import os
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -47,10 +47,10 @@ def write_arrays(path: Path, arrays: NamedArrays) -> None:
         np.savez(file, allow_pickle=False, **arrays)
 
 
-def read_arrays(path: Path) -> NamedArrays:
+def read_arrays(path: Path, wanted: Callable[[str], bool] = lambda name: True) -> NamedArrays:
     try:
         with np.load(path, allow_pickle=False) as arrays:
-            return dict(arrays)
+            return {name: arrays[name] for name in filter(wanted, arrays.files)}
     except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
         raise DamagedFile(path, describe(error)) from None
 

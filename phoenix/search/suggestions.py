@@ -1,9 +1,11 @@
 """Users' suggestions, made whole."""
 
+import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
 
+from phoenix.search.options import EnsembleOptions
 from phoenix.search.strategy import MAX_REPEATS
 from phoenix.space.candidate import Candidate
 from phoenix.space.hyperparameters import USUAL_LEARNING_RATE
@@ -25,3 +27,13 @@ def complete_suggestions(suggestions: Sequence[Candidate], space: SearchSpace, s
         variants = [space.candidate(suggestion.architecture, drawn | given) for drawn in choices]
         completed.append(next((variant for variant in variants if variant.key not in earlier), variants[0]))
     return completed
+
+
+def complete_entry(entry: Candidate, space: SearchSpace, ensemble: EnsembleOptions) -> Candidate:
+    """Of a replay, whose towers may well be alike. An ensemble that trains nothing has no hyperparameters."""
+    if not entry.has_own_tower and (ensemble.frozen or entry.recipe.shares):
+        return dataclasses.replace(entry, hparams={})
+    (whole,) = complete_suggestions([entry], space, 0)
+    if not entry.has_own_tower:
+        return dataclasses.replace(entry, hparams={**whole.hparams, **entry.hparams})
+    return dataclasses.replace(entry, architecture=whole.architecture, hparams=whole.hparams)

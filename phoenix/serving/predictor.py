@@ -19,6 +19,7 @@ from phoenix.data.stored import Fitted, from_json
 from phoenix.errors import UserError
 from phoenix.metrics import Scores
 from phoenix.quiet import native_stderr_hidden
+from phoenix.runs.blueprints import Blueprint
 from phoenix.runs.folder import PREPROCESSING, Run
 from phoenix.runs.storage import DamagedFile
 from phoenix.spec import resources
@@ -31,7 +32,8 @@ class Predictor:
             self._load(path, trial)
         except DamagedFile:  # a running search may have just pruned the file that its journal named
             self._load(path, trial)
-        for name in self.trial.candidate.architecture:
+        blocks = [name for part in self.trial.parts for name in part.architecture]
+        for name in blocks + [name for head in self._signature.tasks for name in head.architecture]:
             if name not in all_blocks():  # said now, before TensorFlow is loaded
                 raise UserError(f'Trial {self.trial.id} has the block "{name}", which needs --module.')
 
@@ -45,17 +47,16 @@ class Predictor:
         with native_stderr_hidden():
             from phoenix.models.bags import build_bag
 
-            return build_bag(self.trial.candidate, self._signature, self._weights)
+            return build_bag(self._saved, self._signature)
 
     def predict(self, path: str, notify: Notify) -> dict[str, Array]:
         """Columns by name, with one row for each of the data's."""
         with self._scratch() as cache:
             inputs = self.preprocessing.inputs(path, notify, cache)
             logits = self._logits(inputs.features)
-        label = self.preprocessing.label
-        columns = label.predictions(
-            logits / self._spec.temperature if label.task == "classification" else logits
-        )
+        for head, outputs in zip(self._signature.heads, self._signature.head_outputs, strict=True):
+            logits[:, outputs] /= 1 if head.kind == "quantity" else self._spec.temperature
+        columns = self.preprocessing.label.predictions(logits)
         if (picks := inputs.picks) is not None:
             columns = {
                 name: np.where(picks < 0, "", values.astype(object)[picks])
@@ -77,7 +78,7 @@ class Predictor:
     def _load(self, path: Path, trial: str) -> None:
         run = Run(path)
         self.trial = run.find(trial)
-        self._weights = run.weights(self.trial)
+        self._saved = Blueprint.of(run, self.trial).load(run)
         self.preprocessing: Fitted = from_json(run.read_json(PREPROCESSING))
         self._spec, self._signature = run.spec, tower_signature(run.spec, self.preprocessing.signature)
 

@@ -2,10 +2,41 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 Architecture = tuple[str, ...]
 Value = int | float | str
 Hparams = Mapping[str, Value]
+Kind = Literal["tower", "ensemble", "distilled"]
+StudentLoss = Literal["MSE_LOGITS", "MSE_SOFTMAX", "CROSS_ENTROPY", "ADAPTIVELY_BALANCE_LOSSES"]
+
+
+@dataclass(frozen=True)
+class Lesson:
+    loss: StudentLoss
+    temperature: float = 1.0
+    strength: float = 1.0  # lambda, where the teacher's loss stands beside the labels'
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What decides a trial's training beside its blocks and hyperparameters. Trials are named by id."""
+
+    members: tuple[int, ...] = ()  # whose towers it joins
+    shares: tuple[float, ...] = ()  # if given, the members' whole models are averaged with these
+    member_stops: tuple[int, ...] = ()  # with shares: where each was cut short, or 0
+    teachers: tuple[int, ...] = ()  # whose mean logits it learns
+    lesson: Lesson | None = None
+    donors: tuple[int, ...] = ()  # of its first weights, the most preferred first
+    donor_weights: tuple[float, ...] = ()
+    input_from: int | None = None  # whose embeddings it uses, frozen
+    stop_step: int | None = None
+    train_steps: int | None = None  # in place of the run's
+
+    @property
+    def sources(self) -> tuple[int, ...]:
+        shared = (self.input_from,) if self.input_from else ()
+        return tuple(dict.fromkeys((*self.members, *self.teachers, *self.donors, *shared)))
 
 
 @dataclass(frozen=True)
@@ -13,9 +44,14 @@ class Candidate:
     architecture: Architecture
     hparams: Hparams = field(default_factory=dict)
     parents: tuple[int, ...] = ()
-    kind: str = "tower"
+    kind: Kind = "tower"
+    recipe: Recipe = Recipe()
 
     @property
     def key(self) -> Hashable:
-        """Equal for candidates that train alike. A tower starts cold, so its parents do not matter."""
-        return self.kind, self.architecture, frozenset(self.hparams.items())
+        """Equal for what a strategy must not propose twice, wherever its first weights came from."""
+        return self.architecture, frozenset(self.hparams.items())
+
+    @property
+    def has_own_tower(self) -> bool:
+        return bool(self.architecture) or self.kind != "ensemble"

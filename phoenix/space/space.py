@@ -21,9 +21,10 @@ class SearchSpace:
     depth_thresholds: tuple[int, ...] = ()
     repair: Repair | None = None  # for image towers; the depths above leave its flatten out
     why_rejected: Callable[[Architecture], str | None] = lambda architecture: None
+    completed_earlier: int = 0  # trials that unlock depths, though they are not in the strategy's history
 
     def allowed_depth(self, completed: int) -> int:
-        thresholds = self.depth_thresholds
+        thresholds, completed = self.depth_thresholds, completed + self.completed_earlier
         if not thresholds:
             unlocked = 1 + completed // 5
         elif completed >= thresholds[-1]:

@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 
 from phoenix import providers
-from phoenix.metrics import Task
 from phoenix.signature import Signature
 from phoenix.spec.generated.phoenix_spec_pb2 import DataSpec, PhoenixSpec
 from phoenix.spec.support import STRATEGIES, strategy_name
+from phoenix.spec.tasks import primary_first, split_objective
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ _IMAGES = _Recipe(((50_000, 128), (0, 32)), 60, 400, 20_000)
 _SEQUENCES = _Recipe(((50_000, 128), (10_000, 64), (0, 32)), 60, 400, 10_000)
 _WORDS = _Recipe(_SEQUENCES.batch_sizes, 20, 400, 10_000)  # embeddings soon learn the data by heart
 
+_TASKS = {"classes": DataSpec.CLASSIFICATION, "quantity": DataSpec.REGRESSION, "tags": DataSpec.MULTI_LABEL}
 _FOLDS = 5
 _MOST_ROWS_FOR_FOLDS = 50_000
 _MOST_VALUES_FOR_FOLDS = 300_000  # in all images or sequences, whose towers cost far more than a table's
@@ -51,7 +52,6 @@ def choose_holdout(spec: PhoenixSpec, signature: Signature, rows: int) -> float:
 
 def resolve(
     spec: PhoenixSpec,
-    task: Task,
     signature: Signature,
     folds: int,
     training_rows: int,
@@ -63,9 +63,14 @@ def resolve(
     resolved.problem_type = getattr(PhoenixSpec, signature.problem)
     if not spec.HasField("replay"):
         resolved.search_type = STRATEGIES[strategy_name(spec)]
-    if signature.provider and spec.objective == "loss":
-        resolved.objective, resolved.maximize = providers.OWN_LOSS, False
-    resolved.data.task = DataSpec.CLASSIFICATION if task == "classification" else DataSpec.REGRESSION
+    if signature.provider and split_objective(spec)[1] == "loss":
+        resolved.objective, resolved.maximize = (
+            spec.objective.removesuffix("loss") + providers.OWN_LOSS,
+            False,
+        )
+    resolved.data.task = _TASKS[signature.heads[0].kind]
+    for task, head in zip(primary_first(resolved), signature.tasks, strict=True):
+        task.task = _TASKS[head.kind]
     recipes = {
         "table": _TABLES,
         "image": _IMAGES,

@@ -2,8 +2,7 @@
 
 import dataclasses
 
-from phoenix.blocks.registry import get_block
-from phoenix.space.encoding import EMPTY
+from phoenix.blocks.registry import all_blocks, get_block
 from phoenix.space.hyperparameters import (
     AUGMENTATIONS,
     USUAL_LEARNING_RATE,
@@ -36,7 +35,7 @@ def parameters(spec: PhoenixSpec) -> tuple[Parameter, ...]:
     for block in dict.fromkeys(
         [*spec.blocks_to_use, *(name for tower in towers for name in tower.architecture)]
     ):
-        if block != EMPTY:
+        if block in all_blocks():  # and no placeholder
             found += [
                 dataclasses.replace(parameter, block=block) for parameter in get_block(block).parameters
             ]

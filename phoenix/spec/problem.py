@@ -5,18 +5,23 @@ from typing import cast
 
 from phoenix.data.options import DataOptions, Dialect, Kind
 from phoenix.errors import UserError
-from phoenix.metrics import OBJECTIVE_NAMES, Metric, Task, named_metric, objective_metric
+from phoenix.metrics import OBJECTIVE_NAMES, Metric, named_metric, objective_metric
 from phoenix.signature import FAMILIES, Family, Problem, Signature
+from phoenix.space.encoding import EMPTY
 from phoenix.spec.document import shortest_float
 from phoenix.spec.generated.phoenix_spec_pb2 import DataSpec, PhoenixSpec
+from phoenix.spec.tasks import TASKS, primary_first, split_objective, task_options
 
-_TASKS: dict[int, Task] = {DataSpec.CLASSIFICATION: "classification", DataSpec.REGRESSION: "regression"}
+_USUAL_SHARED_WIDTH = 64
 
 
 def objective(spec: PhoenixSpec) -> Metric:
-    if spec.objective not in OBJECTIVE_NAMES:  # a provider's own
-        return Metric(spec.objective, _TASKS[spec.data.task], spec.maximize)
-    return objective_metric(spec.objective, _TASKS[spec.data.task])
+    about, name = split_objective(spec)
+    task = TASKS[about.task if about else spec.data.task]
+    if name not in OBJECTIVE_NAMES:  # a provider's own
+        return Metric(spec.objective, task, spec.maximize)
+    metric = objective_metric(name, task)
+    return dataclasses.replace(metric, name=spec.objective.removesuffix(name) + metric.name)
 
 
 def problem(spec: PhoenixSpec) -> Problem | None:
@@ -29,26 +34,50 @@ def family(spec: PhoenixSpec) -> Family | None:
 
 def tower_signature(spec: PhoenixSpec, of_data: Signature) -> Signature:
     weight = shortest_float(spec.auxiliary_head_loss_weight) if spec.use_auxiliary_head else 0.0
-    return dataclasses.replace(of_data, last_dense=not spec.disable_last_dense_layer, auxiliary_weight=weight)
+    heads = tuple(
+        dataclasses.replace(
+            head,
+            architecture=tuple(name for name in task.architecture if name != EMPTY),
+            rectified=task.apply_activation_on_shared_logits,
+        )
+        for head, task in zip(of_data.tasks, primary_first(spec), strict=True)
+    )
+    widths = [_USUAL_SHARED_WIDTH, *(2 * head.outputs for head in heads)]
+    return dataclasses.replace(
+        of_data,
+        last_dense=not spec.disable_last_dense_layer,
+        auxiliary_weight=weight,
+        tasks=heads,
+        shared_width=spec.shared_width or max(widths) if heads else 0,
+        alternates=len(heads) > 1 and not spec.merge_losses_of_multitask,
+    )
 
 
 def require_data(spec: PhoenixSpec) -> None:
     if not spec.data.path:
         raise UserError('There is no data. Pass --data PATH, or put data { path: "..." } in the spec.')
     in_a_table = spec.data.kind == DataSpec.TABLE or spec.data.input_column or spec.data.sequence_column
-    if in_a_table and not spec.data.label:
+    if in_a_table and not (spec.data.label or spec.multi_task_spec):
         raise UserError('There is no label. Pass --label NAME, or put data { label: "..." } in the spec.')
 
 
 def data_options(spec: PhoenixSpec) -> DataOptions:
-    data, metric = spec.data, named_metric(spec.objective) if spec.objective in OBJECTIVE_NAMES else None
+    data, (about, name) = spec.data, split_objective(spec)
+    metric = named_metric(name) if name in OBJECTIVE_NAMES else None
+    tasks = [task_options(spec, task) for task in primary_first(spec)]
+    tasks = [
+        dataclasses.replace(task, task=task.task or metric.task)
+        if metric and about and task.name == about.label_name
+        else task
+        for task in tasks
+    ]
     return DataOptions(
         path=data.path,
-        label=data.label,
-        task=_TASKS.get(data.task, metric.task if metric else None),
+        label=tasks[0].column if tasks else data.label,
+        task=TASKS.get(data.task, metric.task if metric else None),
         validation_path=data.validation_path or None,
         test_path=data.test_path or None,
-        weight=spec.weight_feature_name or None,
+        weight=None if tasks else spec.weight_feature_name or None,
         positive_class=data.positive_class or None,
         numeric_columns=tuple(data.numeric_columns),
         categorical_columns=tuple(data.categorical_columns),
@@ -67,4 +96,8 @@ def data_options(spec: PhoenixSpec) -> DataOptions:
         max_length=data.max_length or None,
         lengths_name=spec.lengths_feature_name,
         channels_first=spec.cnn_data_format == "NCHW",
+        multi_label=data.task == DataSpec.MULTI_LABEL,
+        label_separator=data.label_separator or None,
+        tasks=tuple(tasks),
+        other_labels=() if tasks and spec.pass_label_dict_as_is else None,
     )

@@ -1,6 +1,10 @@
-"""The spec that trains one trial again."""
+"""The spec that trains one trial again, with the trials that it was built from."""
 
-from phoenix.runs.trials import Trial
+import dataclasses
+
+from phoenix.runs.trials import CLOSING, History, Trial
+from phoenix.space.candidate import Recipe
+from phoenix.spec.entries import NO_SEARCH, write_step
 from phoenix.spec.generated.phoenix_spec_pb2 import PhoenixSpec
 from phoenix.spec.grids import LISTED
 from phoenix.spec.support import scales_training
@@ -15,17 +19,74 @@ _KEPT = (
     "disable_last_dense_layer",
     "temperature",
     "maximize",
+    "is_input_shared",
+    "primary_task_name",
+    "merge_losses_of_multitask",
+    "pass_label_dict_as_is",
+    "shared_width",
 )
+# An average draws on donors that drew on others, so its lineage soon is the whole run.
+_MOST_ENTRIES_WITH_DONORS = 64
 
 
-def replay_spec(resolved: PhoenixSpec, trial: Trial) -> PhoenixSpec:
-    """Only what decides the score: the data, the folds, the training, the seeds and the tower."""
+def lineage(history: History, trial: Trial) -> tuple[list[Trial], bool]:
+    """What a replay trains, in order, ending with `trial`; and whether donors had to be left out."""
+    whole = _ancestry(history, trial, with_donors=True)
+    found = whole or _ancestry(history, trial, with_donors=False)
+    return sorted(found, key=lambda one: (one.id == CLOSING, one.id)), not whole
+
+
+def replay_spec(resolved: PhoenixSpec, history: History, trial: Trial) -> PhoenixSpec:
+    """Only what decides the score: the data, the folds, the training, the seeds and the towers."""
+    spec = _settings(resolved)
+    trials, is_cold = lineage(history, trial)
+    number_of = {one.id: number for number, one in enumerate(trials, 1)}
+    stops = dict(zip(trial.candidate.recipe.members, trial.candidate.recipe.member_stops, strict=False))
+    for one in trials:
+        recipe, entry = one.candidate.recipe, spec.replay.towers.add()
+        write_tower(entry, one.candidate)
+        entry.architecture.extend([] if one.candidate.has_own_tower else [NO_SEARCH])
+        cut = one.steps if one.objective is not None and one.state != "completed" else 0
+        stop = stops.get(one.id, cut) or recipe.stop_step or resolved.replay.stop_step
+        if is_cold:
+            recipe = dataclasses.replace(recipe, donors=(), donor_weights=())
+        if len(trials) == 1:
+            spec.replay.MergeFrom(type(spec.replay)(trial_seed=one.seed, stop_step=stop or None))
+            spec.training.train_steps = recipe.train_steps or spec.training.train_steps
+        else:
+            entry.step.seed = one.seed
+            write_step(entry.step, dataclasses.replace(recipe, stop_step=stop), number_of)
+    if is_cold or resolved.replay.starts_cold:
+        spec.replay.starts_cold = True
+    _keep_schedule(spec, resolved, [one.candidate.recipe for one in trials])
+    # Threads decide the order of sums, and training magnifies the last bit.
+    spec.resources.threads_per_worker = trial.threads
+    return spec
+
+
+def _ancestry(history: History, trial: Trial, *, with_donors: bool) -> list[Trial]:
+    """Empty when the donors make it too long."""
+    found, waiting, has_donors = {trial.id: trial}, [trial], False
+    while waiting:
+        recipe = waiting.pop().candidate.recipe
+        has_donors |= with_donors and bool(recipe.donors)
+        for source in (recipe if with_donors else dataclasses.replace(recipe, donors=())).sources:
+            if source not in found:
+                found[source] = history.trials[source]
+                waiting.append(found[source])
+        if has_donors and len(found) > _MOST_ENTRIES_WITH_DONORS:
+            return []
+    return list(found.values())
+
+
+def _settings(resolved: PhoenixSpec) -> PhoenixSpec:
     spec = PhoenixSpec(
         problem_type=resolved.problem_type,
         data=resolved.data,
         training=resolved.training,
         objective=resolved.objective,
         seed=resolved.seed,
+        multi_task_spec=resolved.multi_task_spec,
     )
     for searched in ("optimizers", "min_learning_rate", "max_learning_rate", *LISTED.values()):
         spec.training.ClearField(searched)
@@ -36,12 +97,19 @@ def replay_spec(resolved: PhoenixSpec, trial: Trial) -> PhoenixSpec:
             setattr(spec, name, getattr(resolved, name))
     if resolved.learning_spec.lr_warmup_steps:
         spec.learning_spec.lr_warmup_steps = resolved.learning_spec.lr_warmup_steps
-    write_tower(spec.replay.towers.add(), trial.candidate)
-    spec.replay.trial_seed = trial.seed
-    if trial.objective is not None and trial.state != "completed":
-        spec.replay.stop_step = trial.steps
-    elif resolved.replay.stop_step:
-        spec.replay.stop_step = resolved.replay.stop_step
-    # Threads decide the order of sums, and training magnifies the last bit.
-    spec.resources.threads_per_worker = trial.threads
     return spec
+
+
+def _keep_schedule(spec: PhoenixSpec, resolved: PhoenixSpec, recipes: list[Recipe]) -> None:
+    """How members are joined and donors averaged. When, and which, is in the entries."""
+    kept = {
+        "ensemble_spec": ("ensemble_search_type", "combining_type", "freeze_previous")
+        if any(recipe.members and not recipe.shares for recipe in recipes)
+        else (),
+        "transfer_learning_spec": ("transfer_learning_type", "max_completed_trials")
+        if any(recipe.donors for recipe in recipes)
+        else (),
+    }
+    for message, names in kept.items():
+        for name in filter(getattr(resolved, message).HasField, names):
+            setattr(getattr(spec, message), name, getattr(getattr(resolved, message), name))

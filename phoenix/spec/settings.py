@@ -3,27 +3,34 @@
 import dataclasses
 import functools
 from dataclasses import dataclass
+from typing import cast
 
 from phoenix.blocks.feasibility import why_infeasible
 from phoenix.blocks.flatten import DEFAULT_FLATTEN
 from phoenix.blocks.registry import Size, all_blocks
 from phoenix.metrics import Metric
 from phoenix.search.options import (
+    ClosingOptions,
     DescentOptions,
     GeneticOptions,
     HarmonicaOptions,
     LinearModelOptions,
+    ScheduleOptions,
     StrategyOptions,
 )
+from phoenix.search.suggestions import complete_entry, complete_suggestions
+from phoenix.signature import Signature
 from phoenix.space.candidate import Candidate
 from phoenix.space.cells import CellLayout
 from phoenix.space.repair import Repair
 from phoenix.space.space import SearchSpace
 from phoenix.spec import grids
 from phoenix.spec.durations import parse_duration
+from phoenix.spec.entries import replay_entries, replay_seeds
 from phoenix.spec.generated.phoenix_spec_pb2 import LinearModelSpec, PhoenixSpec, TrainingSpec
 from phoenix.spec.problem import family, objective
 from phoenix.spec.resources import worker_bytes
+from phoenix.spec.schedule import schedule_options
 from phoenix.spec.support import scales_training, strategy_name
 from phoenix.spec.towers import read_tower
 from phoenix.training.jobs import Plan
@@ -44,28 +51,40 @@ class Budget:
 class Settings:
     space: SearchSpace
     strategy: StrategyOptions | None  # None: the suggestions are all there is to train
-    suggestions: tuple[Candidate, ...]
+    schedule: ScheduleOptions
+    closing: ClosingOptions
+    suggestions: tuple[Candidate, ...]  # or a replay's entries; with all their hyperparameters
     rejections: tuple[str, ...]  # of suggestions that cannot be trained
     is_replay: bool
     plan: Plan
     objective: Metric
     budget: Budget
     seed: int
-    trial_seed: int | None
+    trial_seeds: dict[int, int]  # by id, where a replay gives them
 
 
-def settings(spec: PhoenixSpec, image: Size | None = None) -> Settings:
+def settings(spec: PhoenixSpec, signature: Signature, objective_unit: float = 1.0) -> Settings:
     """`spec` has its automatic choices made."""
-    is_replay, training = spec.HasField("replay"), spec.training
-    space, towers = (
-        search_space(spec, image),
-        list(map(read_tower, spec.replay.towers if is_replay else spec.user_suggestions)),
+    is_replay, training, has_stem = spec.HasField("replay"), spec.training, bool(signature.vocabularies)
+    space = search_space(spec, cast(Size, signature.shape) if signature.family == "image" else None)
+    schedule = schedule_options(spec, has_stem=has_stem, objective_unit=objective_unit)
+    towers = (
+        replay_entries(spec, has_stem=has_stem) if is_replay else list(map(read_tower, spec.user_suggestions))
     )
     reasons = [space.why_rejected(space.candidate(tower.architecture, {}).architecture) for tower in towers]
+    if not is_replay:
+        accepted = [tower for tower, reason in zip(towers, reasons, strict=True) if not reason]
+        towers = complete_suggestions(accepted, space, spec.seed)
+    else:  # which is whole, or nothing
+        towers = [] if any(reasons) else [complete_entry(entry, space, schedule.ensemble) for entry in towers]
     return Settings(
         space=space,
         strategy=strategy_options(spec) if spec.blocks_to_use and not is_replay else None,
-        suggestions=tuple(tower for tower, reason in zip(towers, reasons, strict=True) if not reason),
+        schedule=schedule,
+        closing=ClosingOptions(
+            1 if is_replay else spec.closing_ensemble.max_members, spec.closing_ensemble.pool_size
+        ),
+        suggestions=tuple(towers),
         rejections=tuple(
             f"Given tower {n} is rejected: {reason}." for n, reason in enumerate(reasons, 1) if reason
         ),
@@ -86,14 +105,14 @@ def settings(spec: PhoenixSpec, image: Size | None = None) -> Settings:
         objective=objective(spec),
         budget=budget(spec),
         seed=spec.seed,
-        trial_seed=spec.replay.trial_seed if spec.replay.HasField("trial_seed") else None,
+        trial_seeds=replay_seeds(spec),
     )
 
 
 def budget(spec: PhoenixSpec) -> Budget:
     max_trials, seconds = spec.budget.max_trials or None, parse_duration(spec.budget.time_limit)
     if spec.HasField("replay"):
-        max_trials = 1
+        max_trials = len(replay_entries(spec))
     elif max_trials is None and seconds is None:
         max_trials, seconds = _DEFAULT_MAX_TRIALS, _DEFAULT_SECONDS
     return Budget(max_trials, seconds, parse_duration(spec.budget.trial_time_limit))

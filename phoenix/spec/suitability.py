@@ -67,3 +67,15 @@ def check_suitability(document: Document, blocks: dict[str, str]) -> None:
             document.complain(
                 path, f"{name} is for {AUGMENTATIONS[name]}s, but the problem is {problem(spec)}."
             )
+
+
+def check_heads(document: Document, blocks: dict[str, str]) -> None:
+    """A task's blocks stand on one vector, unless every step has a label."""
+    per_step = problem(document.spec) == "RNN_ALL_ACTIVATIONS"
+    for path, name in blocks.items():
+        block = all_blocks().get(name)
+        if block and problem(document.spec) and not block.suits("sequence" if per_step else "table"):
+            document.complain(
+                path,
+                f"A task's architecture takes {'sequence' if per_step else 'dense'} blocks here, not {name}.",
+            )

@@ -1,10 +1,7 @@
 """No field is silently ignored: it works, is refused, or is accepted with a note."""
 
-from typing import Any
-
 from phoenix.spec.document import Document
 from phoenix.spec.generated.phoenix_spec_pb2 import PhoenixSpec
-from phoenix.spec.generated.transfer_learning_spec_pb2 import TransferLearningSpec
 
 STRATEGIES = {
     "coordinate_descent": PhoenixSpec.ADAPTIVE_COORDINATE_DESCENT,
@@ -16,26 +13,15 @@ STRATEGIES = {
 }
 DEFAULT_STRATEGY = "coordinate_descent"
 
-UNSUPPORTED_FIELDS = (
-    "distillation_spec",
-    "enable_fast_termination",
-    "ensemble_spec",
-    "is_input_shared",
-    "merge_losses_of_multitask",
-    "multi_task_spec",
-    "pass_label_dict_as_is",
-    "primary_task_name",
-    "transfer_learning_spec",
-    "use_synchronous_optimizer",
-)
+UNSUPPORTED_FIELDS = ("enable_fast_termination", "use_synchronous_optimizer")
 
-_DESCENTS = ("coordinate_descent", "constrained_descent", "genetic")
+DESCENTS = ("coordinate_descent", "constrained_descent", "genetic")
 _STRATEGIES_READING = {
-    "beam_size": _DESCENTS,
-    "use_parameter_scaled_training": _DESCENTS,
-    "maximum_depth": (*_DESCENTS, "linear_model"),
-    "increase_complexity_probability": (*_DESCENTS, "linear_model"),
-    "increase_complexity_minimum_trials": (*_DESCENTS, "linear_model"),
+    "beam_size": DESCENTS,
+    "use_parameter_scaled_training": DESCENTS,
+    "maximum_depth": (*DESCENTS, "linear_model"),
+    "increase_complexity_probability": (*DESCENTS, "linear_model"),
+    "increase_complexity_minimum_trials": (*DESCENTS, "linear_model"),
     **dict.fromkeys(
         ("mutate_probability", "crossover_probability", "random_architecture_probability"), ("genetic",)
     ),
@@ -58,29 +44,16 @@ def strategy_name(spec: PhoenixSpec) -> str:
 
 
 def scales_training(spec: PhoenixSpec) -> bool:
-    return spec.use_parameter_scaled_training and strategy_name(spec) in _DESCENTS
+    return spec.use_parameter_scaled_training and strategy_name(spec) in DESCENTS
 
 
 def check_support(document: Document) -> None:
-    spec = document.spec
-    for field, value in spec.ListFields():
-        if field.name not in UNSUPPORTED_FIELDS:
-            continue
-        path = f"{field.name}[0]" if field.is_repeated else field.name
-        if _asks_for_nothing(field, value):
-            document.note(path, f"{field.name} is at its default, and has no effect.")
+    for name in filter(document.has, UNSUPPORTED_FIELDS):
+        if document.get(name):
+            document.complain(name, f"{name} is not supported in this release. Remove it.")
         else:
-            document.complain(path, f"{field.name} is not supported in this release. Remove it.")
-    if len(spec.replay.towers) > 1:
-        document.complain("replay.towers[1]", "A replay of several towers is not supported in this release.")
+            document.note(name, f"{name} is at its default, and has no effect.")
     _note_unread_fields(document)
-
-
-def _asks_for_nothing(field: Any, value: Any) -> bool:
-    if field.message_type is None:
-        return value == field.default_value
-    no_transfer = TransferLearningSpec(transfer_learning_type=TransferLearningSpec.NO_TRANSFER_LEARNING)
-    return not field.is_repeated and (value == no_transfer or not value.ListFields())
 
 
 def _note_unread_fields(document: Document) -> None:

@@ -12,12 +12,14 @@ from phoenix.space.encoding import EMPTY
 from phoenix.space.hyperparameters import RULES
 from phoenix.spec.document import Document
 from phoenix.spec.durations import parse_duration
+from phoenix.spec.entries import check_entries, is_placeholder
 from phoenix.spec.files import PATH_FIELDS, is_file_path
-from phoenix.spec.generated.phoenix_spec_pb2 import DataSpec
 from phoenix.spec.grids import LISTED
+from phoenix.spec.schedule import check_schedule
 from phoenix.spec.settings import cell_layout
-from phoenix.spec.suitability import check_suitability
+from phoenix.spec.suitability import check_heads, check_suitability
 from phoenix.spec.support import check_support, strategy_name
+from phoenix.spec.tasks import TASKS, check_tasks, split_objective, task_options
 from phoenix.spec.towers import check_hparams, optimizer_problem
 from phoenix.text import similar_file
 
@@ -30,12 +32,37 @@ def _between(low: float, high: float) -> Bound:
 
 _POSITIVE: Bound = "above 0", lambda value: 0 < value < math.inf
 _NOT_NEGATIVE: Bound = "0 or more", lambda value: 0 <= value < math.inf
+_FRACTION: Bound = "above 0 and at most 1", lambda value: 0 < value <= 1
+_SEVERAL: Bound = "2 or more", lambda value: value >= 2
 _BOUNDS: list[tuple[Bound, str]] = [
     (_between(1, 1000), "minimum_depth maximum_depth num_blocks_in_cell training.folds"),
     (_between(0, 1), "increase_complexity_probability mutate_probability crossover_probability"),
     (_between(0, 1), "random_architecture_probability auxiliary_head_loss_weight training.warmup_fraction"),
     (_between(0.001, 0.5), "training.holdout_fraction"),
     (_POSITIVE, "temperature data.max_length resources.memory_mb"),
+    (_between(1, 100_000), "shared_width"),
+    (_between(1, 1000), "closing_ensemble.max_members closing_ensemble.pool_size"),
+    (_between(1, 1000), "transfer_learning_spec.max_donors"),
+    (_FRACTION, "transfer_learning_spec.previous_trials_discount_factor"),
+    (_POSITIVE, "transfer_learning_spec.max_completed_trials distillation_spec.temperature"),
+    (_POSITIVE, "ensemble_spec.adaptive_search.increase_width_every"),
+    (_SEVERAL, "ensemble_spec.intermixed_search.try_ensembling_every"),
+    *(
+        (_SEVERAL, f"ensemble_spec.{search}.width ensemble_spec.{search}.num_trials_to_consider")
+        for search in ("nonadaptive_search", "intermixed_search")
+    ),
+    *(
+        (_NOT_NEGATIVE, f"{owner}.minimal_pool_size")
+        for owner in (
+            "ensemble_spec.nonadaptive_search",
+            "ensemble_spec.adaptive_search",
+            "distillation_spec",
+        )
+    ),
+    *(
+        (_NOT_NEGATIVE, f"distillation_spec.balance_losses_spec.{end}_lambda")
+        for end in ("minimum", "maximum")
+    ),
     (_between(0, 2**32 - 1), "seed replay.trial_seed"),
     (_between(1, 3), "harmonica.degree"),
     (_between(1, 8), "harmonica.sparsity"),
@@ -51,7 +78,7 @@ _BOUNDS: list[tuple[Bound, str]] = [
 # Pairs of min_ and max_ fields.
 _RANGES: dict[str, Bound] = {
     "learning_spec.{}_decay_times": _POSITIVE,
-    "learning_spec.{}_learning_rate_decay_rate": ("above 0 and at most 1", lambda value: 0 < value <= 1),
+    "learning_spec.{}_learning_rate_decay_rate": _FRACTION,
     "learning_spec.{}_gradient_norm_when_clipping": _POSITIVE,
     "learning_spec.{}_l2_regularization": _NOT_NEGATIVE,
     "learning_spec.{}_dropout": ("0 or more, and below 1", lambda value: 0 <= value < 1),
@@ -61,11 +88,17 @@ _RANGES: dict[str, Bound] = {
 
 def validate(document: Document) -> None:
     check_support(document)
+    known = len(document.problems)
     in_bounds = _check_numbers(document)
     _check_blocks(document)
     if in_bounds and document.whole and not document.spec.HasField("replay"):
         _check_strategy(document)
+    check_schedule(document)
+    check_tasks(document)
+    if len(document.problems) == known and document.whole:
+        check_entries(document)
     _check_training(document)
+    _check_objective(document)
     _check_data(document)
 
 
@@ -101,14 +134,21 @@ def _check_blocks(document: Document) -> None:
             blocks = {f"{path}.architecture[{i}]": n for i, n in enumerate(tower.architecture) if n != EMPTY}
             if not blocks and document.whole:
                 document.complain(path, f"Each of {field} needs an architecture of one block or more.")
-            names |= blocks
+            names |= {} if field == "replay.towers" and is_placeholder(tower) else blocks
             check_hparams(document, tower, path)
     if spec.HasField("reduction_block_type") and strategy_name(spec) == "constrained_descent":
         names["reduction_block_type"] = spec.reduction_block_type
-    for path, name in names.items():
+    heads = {
+        f"multi_task_spec[{index}].architecture[{place}]": name
+        for index, task in enumerate(spec.multi_task_spec)
+        for place, name in enumerate(task.architecture)
+        if name != EMPTY
+    }
+    for path, name in (names | heads).items():
         if name not in all_blocks():
             document.complain(path, why_unknown(name))
     check_suitability(document, names)
+    check_heads(document, heads)
     if spec.HasField("replay") and not spec.replay.towers and document.whole:
         document.complain("replay", "replay needs a tower: replay { towers { architecture: ... } }.")
 
@@ -159,20 +199,27 @@ def _check_training(document: Document) -> None:
             document.complain(
                 path, f'{path} must be a time such as 90s, 10m or 2h, not "{document.get(path)}".'
             )
-    if spec.objective in OBJECTIVE_NAMES and spec.HasField("maximize"):
+
+
+def _check_objective(document: Document) -> None:
+    spec = document.spec
+    about, name = split_objective(spec)
+    if name in OBJECTIVE_NAMES and spec.HasField("maximize"):
         document.complain("maximize", f"{spec.objective} has a direction of its own. Remove maximize.")
-    elif spec.objective not in OBJECTIVE_NAMES and spec.data.path.startswith(providers.PREFIX):
+    elif name not in OBJECTIVE_NAMES and spec.data.path.startswith(providers.PREFIX):
         if not spec.HasField("maximize"):
             document.complain(
                 "objective", f"Say with maximize: true or false which way {spec.objective} improves."
             )
-    elif spec.objective not in OBJECTIVE_NAMES:
-        document.complain(
-            "objective", f'Unknown metric "{spec.objective}".{suggest(spec.objective, OBJECTIVE_NAMES)}'
+    elif name not in OBJECTIVE_NAMES:
+        of_tasks = (
+            f"{task.label_name}/{metric}" for task in spec.multi_task_spec for metric in OBJECTIVE_NAMES
         )
-    elif (metric := named_metric(spec.objective)) and spec.data.task:
-        task = DataSpec.Task.Name(spec.data.task).lower()
-        if task != metric.task:
+        remedy = suggest(spec.objective, [*OBJECTIVE_NAMES, *of_tasks])
+        document.complain("objective", f'Unknown metric "{spec.objective}".{remedy}')
+    elif metric := named_metric(name):
+        task = task_options(spec, about).task if about else TASKS.get(spec.data.task)
+        if task not in (None, metric.task):
             document.complain(
                 "objective", f"{spec.objective} is a metric for {metric.task}, but the task is {task}."
             )

@@ -1,1 +1,1 @@
-"""The compiled training loop. `jobs` and `schedules` load without Keras."""
+"""The compiled training loop. `jobs`, `shape` and `schedules` load without Keras."""

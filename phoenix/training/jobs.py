@@ -4,8 +4,10 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from phoenix.arrays import Array, NamedArrays, Rows
+from phoenix.models.saved import SavedModel, SavedTower, imported_prefix
 from phoenix.signature import Signature
-from phoenix.space.candidate import Candidate
+from phoenix.space.candidate import Candidate, Recipe
+from phoenix.space.hyperparameters import number
 
 PHASES = ("gather", "build", "compile", "train", "evaluate", "save")
 
@@ -13,8 +15,8 @@ PHASES = ("gather", "build", "compile", "train", "evaluate", "save")
 @dataclass(frozen=True)
 class TrainingData:
     features: Rows
-    targets: Array  # int32 classes, or standardised float32 quantities; (rows,) or (rows, steps)
-    weights: Array  # float32, like the targets. A row's add up to about 1, and an unlabelled step's is 0
+    targets: Array  # int32 classes, or standardised float32 quantities; tags and tasks add a last axis
+    weights: Array  # float32, (rows,) or (rows, steps). A row's add up to about 1; an unlabelled step's is 0
     signature: Signature
     fold_of_row: Array  # the fold that validates on each row; -1 where every fold trains on it
     lengths: Array | None = None  # of sequences
@@ -38,6 +40,11 @@ class Plan:
     steps_per_block: int = 0  # when set, shallow towers train for less
     haste: float = 1.0  # how much sooner than its hyperparameters say a shortened trial decays
 
+    def for_recipe(self, recipe: Recipe) -> "Plan":
+        return replace(
+            self, steps=recipe.train_steps or self.steps, stop_step=recipe.stop_step or self.stop_step
+        )
+
     def for_depth(self, blocks: int) -> "Plan":
         steps = min(blocks * self.steps_per_block or self.steps, self.steps)
         haste = self.steps / steps
@@ -58,11 +65,44 @@ class Streaming:
 
 
 @dataclass(frozen=True)
+class Company:
+    """Trained towers whose logits are merged with those of a job's own tower, if it has one."""
+
+    model: SavedModel
+    frozen: bool
+    weighted: bool
+    residual: bool = False  # whether the job's own tower learns from the merged loss alone
+    shares_input: bool = False
+
+
+@dataclass(frozen=True)
 class Job:
     trial_id: int
     candidate: Candidate
     seed: int
     checkpoint: NamedArrays | None = None
+    # First weights by name, with a leading axis of folds. Of each list, the one of the right shape is taken.
+    start: dict[str, list[Array]] = field(default_factory=dict)
+    teacher: SavedModel | None = None
+    company: Company | None = None
+
+    @property
+    def imported(self) -> tuple[SavedTower, ...]:
+        """The company's towers, if they go on training."""
+        return self.company.model.towers if self.company and not self.company.frozen else ()
+
+    @property
+    def numbers(self) -> dict[str, float]:
+        candidate, lesson = self.candidate, self.candidate.recipe.lesson
+        given = [name for name in candidate.hparams if name not in ("optimizer", "dropout_rate")]
+        numbers = {name: number(candidate.hparams, name) for name in given}
+        towers = {imported_prefix(place): tower.candidate for place, tower in enumerate(self.imported)}
+        for prefix, tower in (towers | {"": candidate}).items():
+            if tower.architecture and "dropout_rate" in tower.hparams:  # dropout follows blocks
+                numbers[f"{prefix}dropout_rate"] = number(tower.hparams, "dropout_rate")
+        if lesson:
+            numbers |= {"temperature_of_lesson": lesson.temperature, "strength_of_lesson": lesson.strength}
+        return numbers
 
 
 @dataclass(frozen=True)
@@ -81,7 +121,7 @@ class Outcome:
     state: Literal["completed", "failed", "interrupted"]
     reason: str | None = None
     steps: int = 0
-    parameters: int | None = None  # of one tower
+    parameters: int | None = None  # that trained, in one fold
     seconds: dict[str, float] = field(default_factory=lambda: dict.fromkeys(PHASES, 0.0))
     weights: NamedArrays | None = None  # at each member's best validation, with a leading axis of members
     logits: Array | None = None  # from those weights, for every validated row in order

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from phoenix.arrays import Array, NamedArrays
+from phoenix.losses import task_losses
 from phoenix.training.jobs import Job
-from phoenix.training.losses import validation_loss
 from phoenix.training.resident import ResidentData
 
 # A validation loss this many times that of all-zero logits is divergence, though it is finite.
@@ -15,9 +15,12 @@ _BATCHES_SORTED_TOGETHER = 4
 
 
 class Member:
-    def __init__(self, job: Job, fold: int, data: ResidentData, batch_size: int) -> None:
+    def __init__(
+        self, job: Job, fold: int, data: ResidentData, batch_size: int, guides: Array | None = None
+    ) -> None:
         self.job = job
         self.fold = fold
+        self.guides = None if guides is None else guides[fold]
         self.seed = int(np.random.SeedSequence([job.seed, fold]).generate_state(1)[0])
         self.validation_rows = data.validation_rows[fold]
         self._training_rows = data.training_rows[fold]
@@ -25,15 +28,10 @@ class Member:
         labelled = host.weights[self.validation_rows] > 0
         # With a label a step, a row has logits for each of its labelled steps.
         self.row_of_logits = self.validation_rows[np.nonzero(labelled)[0]]
-        self._truth = (
-            host.targets[self.validation_rows][labelled],
-            host.weights[self.validation_rows][labelled],
-        )
-        self._provider = host.signature.provider
+        truth = (part[self.validation_rows][labelled] for part in (host.targets, host.weights))
+        self._primary = task_losses(host.signature, *truth)[0]
         untrained = np.zeros((len(self.row_of_logits), host.signature.outputs), np.float32)
-        self._diverged_loss = _DIVERGED_RATIO * max(
-            validation_loss(untrained, *self._truth, self._provider), 1.0
-        )
+        self._diverged_loss = _DIVERGED_RATIO * max(self._loss(untrained), 1.0)
         self._lengths = host.lengths if data.lengths_vary else None
         self._pool = _BATCHES_SORTED_TOGETHER * batch_size
         self._epoch: tuple[int, Array] | None = None
@@ -71,7 +69,7 @@ class Member:
 
     def validate(self, logits: Array, patience: int) -> bool:
         """Whether these are the best logits so far, in which case the caller sets `best_weights`."""
-        loss = validation_loss(logits, *self._truth, self._provider)
+        loss = self._loss(logits)
         if not loss < self._diverged_loss:
             self.fail(f"diverged: validation loss {loss:.3g} at step {self.step}")
             return False
@@ -81,6 +79,9 @@ class Member:
         self.validations_since_best += 1
         self.done = self.validations_since_best == patience
         return False
+
+    def _loss(self, logits: Array) -> float:
+        return self._primary.mean(logits[:, self._primary.of.outputs])
 
     def fail(self, reason: str) -> None:
         self.done, self.failure = True, reason

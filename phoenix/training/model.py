@@ -1,67 +1,79 @@
-"""The Keras model that is trained: a tower, with the parts that prediction does without."""
+"""The Keras model that is trained: a tower or an ensemble, with the parts that prediction does without."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import keras
 
-from phoenix.blocks.registry import get_block
 from phoenix.models.auxiliary import auxiliary_logits
-from phoenix.models.towers import Tower, build_tower, input_for
-from phoenix.signature import Signature
-from phoenix.space.candidate import Architecture, Candidate, Value
-from phoenix.space.hyperparameters import AUGMENTATIONS
+from phoenix.models.mixers import by_mixer, by_shares
+from phoenix.models.saved import STEM, imported_prefix
+from phoenix.models.towers import Disturbance, Stem, build_stem, build_tower, input_for
 from phoenix.training.augmentation import Augmentation
 from phoenix.training.backend import Tensor
 from phoenix.training.dropout import HashedDropout
+from phoenix.training.shape import Shape, TowerShape
 
-_NOISY = ("dropout_rate", *AUGMENTATIONS)
-_REGULARIZERS = (*_NOISY, "gradient_max_norm", "l2_regularization", "weight_decay", "label_smoothing")
+_POSITIONS_PER_TOWER = 1024  # more than any has blocks, so that no two layers drop alike
 
 
 @dataclass(frozen=True)
-class Shape:
-    """What is compiled in. Every other number that a search varies stays a run-time tensor."""
-
-    architecture: Architecture
-    block_hparams: tuple[tuple[str, Value], ...]
-    optimizer: str
-    regularizers: tuple[str, ...]  # those that the candidate names, even at 0
-    signature: Signature
-
-    @classmethod
-    def of(cls, candidate: Candidate, signature: Signature) -> "Shape":
-        architecture, hparams = candidate.architecture, candidate.hparams
-        sizes = {parameter.name for name in architecture for parameter in get_block(name).parameters}
-        # Dropout follows blocks, so a tower without any has no place for it.
-        named = tuple(n for n in _REGULARIZERS if n in hparams and (architecture or n != "dropout_rate"))
-        block_hparams = tuple((name, hparams[name]) for name in sorted(sizes & set(hparams)))
-        return cls(architecture, block_hparams, str(hparams["optimizer"]), named, signature)
-
-    @property
-    def noisy(self) -> list[str]:
-        """The regularisers whose strengths the model takes as inputs, after the features and the noise."""
-        return [name for name in self.regularizers if name in _NOISY]
+class Trainee:
+    model: keras.Model  # from `model_inputs` to several sets of logits, the first of which is the prediction
+    loss_shares: tuple[float, ...]  # one for each set
+    variables: dict[str, Any]  # those that are saved, by name
 
 
-def build_model(shape: Shape) -> tuple[keras.Model, Tower]:
-    signature = shape.signature
+def model_inputs(shape: Shape, features: Tensor, noise: Tensor, rates: list[Tensor], guides: Tensor) -> Any:
+    beside = [*([noise, *rates] if rates else []), *([guides] if shape.frozen_towers else [])]
+    return [features, *beside] if beside else features
+
+
+def build_trainee(shape: Shape) -> Trainee:
+    signature, outputs = shape.signature, shape.signature.outputs
     features, noise = input_for(signature), keras.Input((), dtype="int32")
     rates = {name: keras.Input(()) for name in shape.noisy}
+    guides = keras.Input((*[None] * signature.per_step, outputs * max(shape.frozen_towers, 1)))
+    logits = [guides[..., n * outputs : (n + 1) * outputs] for n in range(shape.frozen_towers)]
+    shared = build_stem(features, signature, trainable=not shape.frozen_input) if shape.shares_input else None
+    variables: dict[str, Any] = {}
 
+    def add_tower(tower: TowerShape, prefix: str, stem: Stem | None) -> Any:
+        disturb = _disturbance(shape, noise, rates, f"{prefix}dropout_rate", len(logits))
+        built = build_tower(features, tower.candidate, signature, disturb, stem)
+        for name, variable in built.variables.items():
+            variables[name if stem and name.startswith(STEM) else prefix + name] = variable
+        logits.append(built.logits)
+        return built
+
+    for number, tower in enumerate(shape.imported):
+        add_tower(tower, imported_prefix(number), shared)
+    heads: list[tuple[Tensor, float]] = []
+    if shape.own:
+        own, share = add_tower(shape.own, "", shared), signature.auxiliary_weight
+        if not shape.residual:
+            second = auxiliary_logits(own, shape.own.architecture, outputs) if share else None
+            heads = [(own.logits, 1.0)] if second is None else [(own.logits, 1 - share), (second, share)]
+    if len(logits) > 1:
+        mean = [1 / len(logits)] * len(logits)
+        merged, mixer = by_mixer(logits, signature) if shape.weighted else (by_shares(logits, mean), {})
+        heads.insert(0, (merged, 1.0))
+        variables |= mixer
+    sets, shares = zip(*heads, strict=True)
+    inputs = model_inputs(shape, features, noise, list(rates.values()), guides)
+    return Trainee(keras.Model(inputs, list(sets) if len(sets) > 1 else sets[0]), shares, variables)
+
+
+def _disturbance(
+    shape: Shape, noise: Tensor, rates: dict[str, Tensor], dropout: str, tower: int
+) -> Disturbance:
     def disturb(x: Tensor, position: int, mask: Tensor) -> Tensor:
-        for name, rate in rates.items():
-            if name != "dropout_rate" and position < 0:
-                x = Augmentation(name)(x, noise, rate, *([] if mask is None else [mask]))
-            # Embeddings are learned, so they take dropout as a block's output does.
-            elif name == "dropout_rate" and (position >= 0 or signature.vocabularies):
-                x = HashedDropout(position % 2**16, is_sequence=mask is not None)(x, noise, rate)
+        # Embeddings are learned, so they take dropout as a block's output does.
+        if dropout in rates and (position >= 0 or shape.signature.vocabularies):
+            salt = (position + tower * _POSITIONS_PER_TOWER) % 2**16
+            x = HashedDropout(salt, is_sequence=mask is not None)(x, noise, rates[dropout])
+        for name in shape.augmentations if position < 0 else ():
+            x = Augmentation(name)(x, noise, rates[name], *([] if mask is None else [mask]))
         return x
 
-    tower = build_tower(
-        features, Candidate(shape.architecture, dict(shape.block_hparams)), signature, disturb
-    )
-    auxiliary = (
-        auxiliary_logits(tower, shape.architecture, signature.outputs) if signature.auxiliary_weight else None
-    )
-    inputs = [features, noise, *rates.values()] if rates else features
-    return keras.Model(inputs, tower.logits if auxiliary is None else [tower.logits, auxiliary]), tower
+    return disturb

@@ -36,9 +36,11 @@ class Profile:
         """Vectorising either kind falls back on loops, which gain nothing and are slow to compile."""
         return not (self.has_convolutions or self.is_recurrent)
 
-    def member_bytes(self, rows: int, steps: int) -> int:
-        """Weights, two slots and a gradient, before and after a step; activations and their gradients."""
-        return 4 * (8 * self.weights + 2 * rows * self.activations * (steps if self.is_sequence else 1))
+    def member_bytes(self, rows: int, steps: int, turns: int = 1) -> int:
+        """Weights, two slots a turn and a gradient, before and after a step; activations and gradients."""
+        return 4 * (
+            4 * (1 + turns) * self.weights + 2 * rows * self.activations * (steps if self.is_sequence else 1)
+        )
 
 
 def profile(model: keras.Model) -> Profile:

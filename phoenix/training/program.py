@@ -4,14 +4,16 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import keras
+import numpy as np
 from keras import ops
 
 from phoenix.training import backend
 from phoenix.training.backend import Tensor, Tree
-from phoenix.training.losses import training_loss
-from phoenix.training.model import Shape
+from phoenix.training.losses import Teaching, training_loss
+from phoenix.training.model import Trainee, model_inputs
 from phoenix.training.modes import Mode
 from phoenix.training.optimizers import OPTIMIZERS
+from phoenix.training.shape import Shape
 
 
 class State(NamedTuple):
@@ -19,13 +21,14 @@ class State(NamedTuple):
 
     trainable: list[Tensor]
     non_trainable: list[Tensor]
-    slots: list[list[Tensor]]  # the optimiser's, for each trainable tensor
+    slots: list[list[Tensor]]  # the optimiser's, for each trainable tensor; the next turn's first
 
 
 class Examples(NamedTuple):
     features: Tensor
     targets: Tensor
     weights: Tensor
+    guides: Tensor = None  # each member's, for all of these rows, end to end
 
 
 class Controls(NamedTuple):
@@ -34,60 +37,67 @@ class Controls(NamedTuple):
     rows: Tensor  # (steps, members, batch)
     noise: Tensor  # (steps, members, batch)
     learning_rates: Tensor  # (steps, members)
-    regularizers: dict[str, Tensor]  # (members,)
+    numbers: dict[str, Tensor]  # (members,)
     steps_done: Tensor
     count: Tensor
 
 
 class Program:
-    def __init__(self, shape: Shape, model: keras.Model, mode: Mode) -> None:
-        self._shape, self._model, self._trims = shape, model, mode.trims
+    def __init__(self, shape: Shape, trainee: Trainee, mode: Mode) -> None:
+        self._shape, self._model, self._trims = shape, trainee.model, mode.trims
+        self._loss_shares = trainee.loss_shares
         self._optimizer = OPTIMIZERS[shape.optimizer]
         self.train = backend.compile_function(self._train, xla=mode.xla)
         self.predict = backend.compile_function(self._predict, xla=mode.xla)
 
     def _train(self, state: State, examples: Examples, controls: Controls) -> tuple[State, Tensor]:
         """Returns the new state, and the sum of each member's batch losses."""
-        settings = {
-            k: v for k, v in controls.regularizers.items() if k in (*self._shape.noisy, "label_smoothing")
-        }
+        turns = self._shape.turns
 
         def step(index: Tensor, carried: tuple[State, Tensor]) -> tuple[State, Tensor]:
             state, total = carried
-            rows = controls.rows[index]
-            batch = [ops.take(column, rows, axis=0) for column in examples]
+            rows, done = controls.rows[index], controls.steps_done + index
+            batch = [ops.take(column, rows, axis=0) for column in examples[:3]]
+            if examples.guides is not None:
+                starts = examples.features.shape[0] * np.arange(rows.shape[0], dtype=np.int32)[:, None]
+                batch.append(ops.take(examples.guides, rows + starts, axis=0))
             gradients, loss, non_trainable = _for_each_member(
-                self._gradients,
-                (state.trainable, state.non_trainable, batch, controls.noise[index], settings),
+                lambda member: self._gradients(member, done % turns if turns > 1 else None),
+                (state.trainable, state.non_trainable, batch, controls.noise[index], controls.numbers),
             )
-            number = ops.cast(controls.steps_done + index + 1, "float32")
+            number = ops.cast(done // turns + 1, "float32")
             rates = controls.learning_rates[index]
-            trainable, slots = self._update(state, gradients, rates, number, controls.regularizers)
+            trainable, slots = self._update(state, gradients, rates, number, controls.numbers)
             return State(trainable, list(non_trainable), slots), total + loss
 
         return backend.loop(0, controls.count, step, (state, ops.zeros_like(controls.learning_rates[0])))
 
-    def _gradients(self, member: Tree) -> Tree:
-        trainable, non_trainable, (features, targets, weights), noise, settings = member
-        signature, features = self._shape.signature, self._trimmed(features)
-        if signature.per_step:
-            targets, weights = (part[:, : ops.shape(features)[1]] for part in (targets, weights))
-        rates = [ops.broadcast_to(settings[name], noise.shape) for name in self._shape.noisy]
+    def _gradients(self, member: Tree, turn: Tensor) -> Tree:
+        trainable, non_trainable, (features, *beside), noise, numbers = member
+        shape, features = self._shape, self._trimmed(features)
+        targets, weights, guides, *_ = *(self._as_long_as(features, part) for part in beside), None
+        rates = [ops.broadcast_to(numbers[name], noise.shape) for name in shape.noisy]
+        smoothing, teaching = numbers.get("label_smoothing"), None
+        if shape.student_loss:
+            teaching = Teaching(
+                shape.student_loss, guides, numbers["temperature_of_lesson"], numbers["strength_of_lesson"]
+            )
 
         def loss_of(trainable: Tree) -> tuple[Tensor, Tree]:
-            inputs = [features, noise, *rates] if rates else features
+            inputs = model_inputs(shape, features, noise, rates, guides)
             heads, updated, penalties = self._model.stateless_call(
                 trainable, non_trainable, inputs, training=True, return_losses=True
             )
-            loss, *auxiliary = (
-                training_loss(logits, targets, weights, settings.get("label_smoothing"), signature.provider)
-                for logits in keras.tree.flatten(heads)
-            )
-            if auxiliary:
-                loss += signature.auxiliary_weight * (auxiliary[0] - loss)
-            return sum(map(ops.sum, penalties), loss), updated
+            losses = [
+                share * training_loss(shape.signature, logits, targets, weights, smoothing, turn, teaching)
+                for logits, share in zip(keras.tree.flatten(heads), self._loss_shares, strict=True)
+            ]
+            return sum([*losses, *map(ops.sum, penalties)]), updated
 
         return backend.gradient(loss_of, trainable)
+
+    def _as_long_as(self, features: Tensor, of_steps: Tensor) -> Tensor:
+        return of_steps[:, : ops.shape(features)[1]] if self._shape.signature.per_step else of_steps
 
     def _trimmed(self, features: Tensor) -> Tensor:
         """Without the steps that are padding in every row."""
@@ -109,26 +119,32 @@ class Program:
             kept = 1 - decay * rates
             weights = [w * _against(kept, w) for w in weights]
         size = self._optimizer.step_size(rates, number)
-        trainable, slots = [], []
+        trainable, slots, own = [], [], len(self._optimizer.initial_slots)
         for variable, weight, gradient, old in zip(
             self._model.trainable_variables, weights, gradients, state.slots, strict=True
         ):
-            change, new = self._optimizer.update(gradient, old, _against(size, weight))
+            change, new = self._optimizer.update(gradient, old[:own], _against(size, weight))
             weight = weight - change
             trainable.append(_for_each_member(variable.constraint, weight) if variable.constraint else weight)
-            slots.append(new)
+            slots.append(old[own:] + new)
         return trainable, slots
 
-    def _predict(self, trainable: Tree, non_trainable: Tree, features: Tensor, rows: Tensor) -> Tensor:
-        """Logits for `rows`, which is (members, rows)."""
+    def _predict(
+        self, trainable: Tree, non_trainable: Tree, features: Tensor, rows: Tensor, *guides: Tensor
+    ) -> Tensor:
+        """Logits for `rows`, which is (members, rows). Frozen towers' `guides` are for just those rows."""
 
         def forward(member: Tree) -> Tensor:
-            *variables, x = member
-            unused = [ops.zeros(x.shape[:1], "int32"), *(ops.zeros(x.shape[:1]) for _ in self._shape.noisy)]
-            inputs = [self._trimmed(x), *unused] if self._shape.noisy else self._trimmed(x)
+            *variables, x, guides = member
+            off = [ops.zeros(x.shape[:1]) for _ in self._shape.noisy]
+            noise, x = ops.zeros(x.shape[:1], "int32"), self._trimmed(x)
+            inputs = model_inputs(
+                self._shape, x, noise, off, self._as_long_as(x, guides[0]) if guides else None
+            )
             return keras.tree.flatten(self._model.stateless_call(*variables, inputs, training=False)[0])[0]
 
-        return _for_each_member(forward, (trainable, non_trainable, ops.take(features, rows, axis=0)))
+        batch = ops.take(features, rows, axis=0)
+        return _for_each_member(forward, (trainable, non_trainable, batch, list(guides)))
 
 
 def _for_each_member(function: Callable[[Tree], Tree], stacked: Tree) -> Tree:

@@ -8,6 +8,7 @@ from keras import ops
 
 from phoenix.arrays import Array
 from phoenix.training.backend import Tensor
+from phoenix.training.guides import GuideCache
 from phoenix.training.jobs import TrainingData
 from phoenix.training.program import Examples
 
@@ -28,6 +29,7 @@ class ResidentData:
 
     def __init__(self, host: TrainingData) -> None:
         self.host = host
+        self.guides = GuideCache(host)
         self.examples = self._on_device(self._first_rows())
         folds = range(host.folds)
         self.training_rows = [np.flatnonzero(host.fold_of_row != fold).astype(np.int32) for fold in folds]
@@ -39,8 +41,12 @@ class ResidentData:
         """The rows in a prediction and the steps in a call, cut down to what is on the device at once."""
         return rows, steps
 
-    def feed(self, member: Drawer, batch_size: int) -> Feed:
-        return lambda rows, count: self.examples
+    def feed(self, member: Drawer, batch_size: int, guides: list[Array]) -> Feed:
+        """`guides` has each member's, or none."""
+        examples = self.examples._replace(
+            guides=ops.convert_to_tensor(np.concatenate(guides)) if guides else None
+        )
+        return lambda rows, count: examples
 
     def features_at(self, rows: Array) -> tuple[Tensor, Array]:
         """Features on the device, and where these rows are among them."""

@@ -7,7 +7,6 @@ import numpy as np
 from keras import ops
 
 from phoenix.arrays import Array, NamedArrays
-from phoenix.space.hyperparameters import number
 from phoenix.training.jobs import Plan
 from phoenix.training.member import Member
 from phoenix.training.phases import PhaseTimes
@@ -25,20 +24,20 @@ class Stack:
         self.members = members
         self.workspace = workspace
         self._data, self._plan, self._phase = data, plan, phase
-        self._regularizers = {
-            name: [number(member.job.candidate.hparams, name) for member in members]
-            for name in workspace.layout.shape.regularizers
+        self._numbers = {
+            name: [member.job.numbers[name] for member in members] for name in workspace.layout.shape.numbers
         }
         with phase("build"):
             self.state = workspace.stack(
                 [
                     member.restore(saved)
                     if (saved := member.job.checkpoint)
-                    else workspace.initial_tensors(member.seed)
+                    else workspace.initial_tensors(member.seed, member.job.start, member.fold)
                     for member in members
                 ]
             )
-        self._feed = data.feed(members[0], plan.batch_size)
+        self._guides = [member.guides for member in members if member.guides is not None]
+        self._feed = data.feed(members[0], plan.batch_size, self._guides)
 
     def train(self, steps_done: int, count: int) -> None:
         live = self._live()
@@ -53,7 +52,7 @@ class Stack:
                 hparams = member.job.candidate.hparams
                 workspace.learning_rates[:count, place] = learning_rates(hparams, self._plan, steps)
             examples = self._feed(workspace.rows, count)
-            controls = workspace.controls(self._regularizers, steps_done, count)
+            controls = workspace.controls(self._numbers, steps_done, count)
         with self._phase("train"):
             self.state, losses = workspace.program.train(self.state, examples, controls)
             finite = np.isfinite(ops.convert_to_numpy(losses))
@@ -107,7 +106,10 @@ class Stack:
             wanted = [member.validation_rows[start : start + size] for member in self.members]
             # Every call has the same number of rows, so a short one is filled up by repeats.
             rows = np.stack([np.resize(some, size) for some in wanted])
-            logits = ops.convert_to_numpy(predict(trainable, non_trainable, *self._data.features_at(rows)))
+            inputs = [*self._data.features_at(rows)]
+            if self.workspace.layout.shape.frozen_towers:
+                inputs.append(np.stack([own[some] for own, some in zip(self._guides, rows, strict=True)]))
+            logits = ops.convert_to_numpy(predict(trainable, non_trainable, *inputs))
             for part, some, values in zip(parts, wanted, logits, strict=True):
                 labelled = host.weights[some] > 0
                 part.append(

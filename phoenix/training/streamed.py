@@ -29,14 +29,15 @@ class StreamedData(ResidentData):
     def fit_calls(self, rows: int, steps: int, batch_size: int) -> tuple[int, int]:
         return min(rows, self._window_rows), min(steps, self._window_rows // batch_size)
 
-    def feed(self, member: Drawer, batch_size: int) -> Feed:
+    def feed(self, member: Drawer, batch_size: int, guides: list[Array]) -> Feed:
         batches, host = self.pipeline(member, batch_size).as_numpy_iterator(), self.host
 
         def next_window(rows: Array, count: int) -> Examples:
             wanted = np.resize(rows[:count], self._window_rows)
             window = self._filled(np.concatenate([next(batches) for _ in range(count)]))
             rows[:count] = np.arange(count * batch_size).reshape(count, 1, batch_size)
-            return Examples(window, *map(ops.convert_to_tensor, (host.targets[wanted], host.weights[wanted])))
+            beside = host.targets, host.weights, *guides
+            return Examples(window, *(ops.convert_to_tensor(part[wanted]) for part in beside))
 
         return next_window
 

@@ -10,11 +10,12 @@ import numpy as np
 from keras import ops
 
 from phoenix.arrays import Array, NamedArrays
-from phoenix.training.model import Shape, build_model
+from phoenix.training.model import build_trainee
 from phoenix.training.modes import Mode, Profile, profile
 from phoenix.training.optimizers import OPTIMIZERS
 from phoenix.training.phases import PhaseTimes
 from phoenix.training.program import Controls, Examples, Program, State
+from phoenix.training.shape import Shape
 
 # No back end tells the size of a compiled program, so each is counted as this much.
 PROGRAM_BYTES = 32 << 20
@@ -37,16 +38,18 @@ class Workspace:
     def __init__(self, layout: Layout, examples: Examples, phase: PhaseTimes) -> None:
         self.layout = layout
         with phase("build"):
-            model, tower = build_model(layout.shape)
-        self.parameters = sum(math.prod(v.shape) for v in tower.variables.values())
-        names = {id(variable): name for name, variable in tower.variables.items()}
+            trainee = build_trainee(layout.shape)
+        model = trainee.model
+        self.parameters = sum(math.prod(v.shape) for v in trainee.variables.values())
+        names = {id(variable): name for name, variable in trainee.variables.items()}
+        self._slots = OPTIMIZERS[layout.shape.optimizer].initial_slots * layout.shape.turns
         # For State's tensors in order: the saved name, or None for what only training needs.
         self.names = [names.get(id(variable)) for variable in _variables(model)]
         self._trainable_count = len(model.trainable_variables)
         self.rows = np.zeros((layout.steps_per_call, layout.members, layout.batch_size), np.int32)
         self.noise = np.zeros_like(self.rows)
         self.learning_rates = np.zeros(self.rows.shape[:2], np.float32)
-        self.program = Program(layout.shape, model, layout.mode)
+        self.program = Program(layout.shape, trainee, layout.mode)
         with phase("compile"):
             self._warm_up([ops.convert_to_numpy(variable) for variable in _variables(model)], examples)
 
@@ -55,18 +58,23 @@ class Workspace:
         buffers = self.rows.nbytes + self.noise.nbytes + self.learning_rates.nbytes
         return PROGRAM_BYTES + 4 * self.parameters + buffers
 
-    def initial_tensors(self, seed: int) -> list[Array]:
-        """One member's state before its first step, as its blocks' own initialisers make it."""
+    def initial_tensors(self, seed: int, start: dict[str, list[Array]], fold: int) -> list[Array]:
+        """One member's state before its first step: this fold's warm start, or its blocks' initialisers'."""
         random.seed(seed)  # where Keras's initialisers take their seeds from
         np.random.seed(seed)
-        model, _ = build_model(self.layout.shape)
-        return self._with_slots([ops.convert_to_numpy(variable) for variable in _variables(model)])
+        drawn = map(ops.convert_to_numpy, _variables(build_trainee(self.layout.shape).model))
+        return self._with_slots(
+            [
+                next((warm[fold] for warm in start.get(name or "", ()) if warm.shape[1:] == cold.shape), cold)
+                for name, cold in zip(self.names, drawn, strict=True)
+            ]
+        )
 
     def stack(self, members: list[list[Array]]) -> State:
         """Puts members' flat lists of tensors on the device."""
         tensors = iter([ops.convert_to_tensor(np.stack(values)) for values in zip(*members, strict=True)])
         variables = [next(tensors) for _ in self.names]
-        count, slots = self._trainable_count, OPTIMIZERS[self.layout.shape.optimizer].initial_slots
+        count, slots = self._trainable_count, self._slots
         return State(
             variables[:count], variables[count:], [[next(tensors) for _ in slots] for _ in range(count)]
         )
@@ -74,24 +82,27 @@ class Workspace:
     def named(self, values: list[Array]) -> NamedArrays:
         return {name: value for name, value in zip(self.names, values, strict=True) if name}
 
-    def controls(self, regularizers: dict[str, list[float]], steps_done: int, count: int) -> Controls:
-        by_name = {name: np.array(values, np.float32) for name, values in regularizers.items()}
+    def controls(self, numbers: dict[str, list[float]], steps_done: int, count: int) -> Controls:
+        by_name = {name: np.array(values, np.float32) for name, values in numbers.items()}
         # Arrays, not Python numbers, which TensorFlow would compile in.
         counters = np.array(steps_done, np.int32), np.array(count, np.int32)
         return Controls(self.rows, self.noise, self.learning_rates, by_name, *counters)
 
     def _with_slots(self, variables: list[Array]) -> list[Array]:
-        slots = OPTIMIZERS[self.layout.shape.optimizer].initial_slots
         trainable = variables[: self._trainable_count]
-        return variables + [np.full_like(weight, value) for weight in trainable for value in slots]
+        return variables + [np.full_like(weight, value) for weight in trainable for value in self._slots]
 
     def _warm_up(self, variables: list[Array], examples: Examples) -> None:
         layout = self.layout
         state = self.stack([self._with_slots(variables)] * layout.members)
-        off = {name: [0.0] * layout.members for name in layout.shape.regularizers}
-        _, losses = self.program.train(state, examples, self.controls(off, 0, 0))
+        off = {name: [0.0] * layout.members for name in layout.shape.numbers}
+        count, *steps = examples.weights.shape
         rows = np.zeros((layout.members, layout.rows_per_prediction), np.int32)
-        logits = self.program.predict(state.trainable, state.non_trainable, examples.features, rows)
+        if width := layout.shape.guide_width:
+            examples = examples._replace(guides=ops.zeros((layout.members * count, *steps, width)))
+        guides = [np.zeros((*rows.shape, *steps, width), np.float32)] if layout.shape.frozen_towers else []
+        _, losses = self.program.train(state, examples, self.controls(off, 0, 0))
+        logits = self.program.predict(state.trainable, state.non_trainable, examples.features, rows, *guides)
         ops.convert_to_numpy(losses), ops.convert_to_numpy(logits)  # wait for a device that runs ahead
 
 
@@ -123,7 +134,7 @@ class WorkspaceCache:
 
     def profile(self, shape: Shape) -> Profile:
         if shape not in self._profiles:
-            self._profiles[shape] = profile(build_model(shape)[0])
+            self._profiles[shape] = profile(build_trainee(shape).model)
         return self._profiles[shape]
 
 

@@ -44,7 +44,8 @@ class Arrays:
         per_step = per_step and not (y.ndim == 2 and _is_one_hot(y) and y.any(axis=1).all())
         return "RNN_ALL_ACTIVATIONS" if per_step else "RNN_LAST_ACTIVATIONS"
 
-    def samples(self, layout: Layout, weight: str | None) -> Samples:
+    def samples(self, layout: Layout, beside: list[str]) -> Samples:
+        """`beside` names the arrays of labels and weights."""
         family, count = FAMILIES[layout.problem], self.shape[0]
         ranks = {"table": (1, 2, 3, 4), "image": (3, 4), "sequence": (2, 3)}[family]
         if len(self.shape) not in ranks:
@@ -69,17 +70,18 @@ class Arrays:
 
         steps = lengths if layout.problem == "RNN_ALL_ACTIVATIONS" else None
         columns = {
-            name: self._column(name, steps) for name in (layout.label, weight) if name and name in self.others
+            name: self._column(name, steps, name in layout.tag_columns)
+            for name in beside
+            if name in self.others
         }
         rows = np.arange(count) if steps is None else np.repeat(np.arange(count), steps)
-        y = columns.get(layout.label)
-        task: Task | None = None
-        if y is not None and (
-            _is_one_hot(self.others[layout.label]) or (family != "table" and _numbers_classes(y))
-        ):
-            task = "classification"
+        tasks: dict[str, Task] = {
+            name: "classification"
+            for name, y in columns.items()
+            if _is_one_hot(self.others[name]) or (family != "table" and _numbers_classes(y))
+        }
         table = label_table(self.source, len(rows), columns, "row", self.fingerprint, rows + 1)
-        return Samples(table, items, steps, {} if steps is None else numbered_steps(steps), task=task)
+        return Samples(table, items, steps, {} if steps is None else numbered_steps(steps), tasks=tasks)
 
     def _lengths(self, name: str) -> Array:
         lengths = self.others.get(name, np.full(self.shape[0], self.shape[1]))
@@ -90,17 +92,19 @@ class Arrays:
             )
         return lengths.reshape(-1).astype(int)
 
-    def _column(self, name: str, steps: Array | None) -> Array:
+    def _column(self, name: str, steps: Array | None, is_tags: bool) -> Array:
         values, rank = self.others[name], 1 if steps is None else 2
         if values.dtype.kind == "S":
             values = np.char.decode(values, errors="replace")
         elif values.dtype == object:
-            values = values.astype(str)
+            values = np.where(np.equal(values, np.array(None)), "?", values).astype(str)
         values = values.astype(values.dtype.newbyteorder("="))
         if values.ndim == rank + 1 and values.shape[-1] == 1:
             values = values[..., 0]
-        elif values.ndim == rank + 1 and _is_one_hot(values):
+        elif values.ndim == rank + 1 and _is_one_hot(values) and not is_tags:
             values = np.where(values.any(axis=-1), values.argmax(axis=-1), np.nan)
+        elif values.ndim == rank + 1 and _is_marks(values):
+            values = _as_tag_lists(values)
         if steps is not None and values.ndim == 1:
             return np.repeat(values, steps)
         if values.ndim != rank or (steps is not None and values.shape[1] < steps.max()):
@@ -112,9 +116,21 @@ class Arrays:
         return values if steps is None else values[np.arange(values.shape[1]) < steps[:, None]]
 
 
-def _is_one_hot(values: Array) -> bool:
+def _is_marks(values: Array) -> bool:
+    """A column of 0 and 1 for each tag or class, or NaN where a row's label is missing."""
     is_matrix = values.ndim > 1 and values.shape[-1] > 1 and values.dtype.kind in "biuf"
-    return is_matrix and bool(np.isin(values, (0, 1)).all() and (values.sum(axis=-1) <= 1).all())
+    return is_matrix and bool((np.isin(values, (0, 1)) | np.isnan(values)).all())
+
+
+def _is_one_hot(values: Array) -> bool:
+    return _is_marks(values) and bool((values.sum(axis=-1) <= 1).all())
+
+
+def _as_tag_lists(marks: Array) -> Array:
+    lists = np.full(marks.shape[:-1], None, object)
+    for place in zip(*np.nonzero(~np.isnan(marks).any(axis=-1)), strict=True):
+        lists[place] = np.flatnonzero(marks[place]).tolist()
+    return lists
 
 
 def _numbers_classes(y: Array) -> bool:

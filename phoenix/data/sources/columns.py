@@ -15,14 +15,15 @@ from phoenix.errors import UserError
 from phoenix.text import read_lines
 
 
-def read_input_column(path: str, layout: Layout, weight: str | None) -> Samples:
+def read_input_column(path: str, layout: Layout, beside: list[str]) -> Samples:
+    """`beside` names the columns of labels and weights."""
     names = [layout.input_column, layout.label]
     table = read_table(path, Dialect(layout.has_header, layout.delimiter), names)
     if not layout.input_column and len(table):  # a model of folders, whose paths had no column
         paths = (name for name in table.columns if os.path.isfile(locate(table.text_at(0, name), path)))
         names[0] = next(paths, "path")
         layout = dataclasses.replace(layout, input_column=names[0])
-    found = {name: table.find(name) for name in (*names, weight) if name}
+    found = {name: table.find(name) for name in (*names, *beside) if name}
     if not table.has_header and len(table.columns) == 1:
         found = {layout.input_column: "0"}
     if (column := found.get(layout.input_column)) is None:

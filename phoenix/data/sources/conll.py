@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 
-from phoenix.data.samples import LABEL, Samples, label_table, numbered_steps
+from phoenix.data.samples import Samples, label_table, numbered_steps
 from phoenix.errors import UserError, suggest
 from phoenix.text import read_lines
 
@@ -14,8 +14,8 @@ _COMMENT = re.compile(r"# *(newdoc|newpar|sent|.*=)")
 _NO_WORD = re.compile(r"\d+[-.]\d+")  # CoNLL-U's ranges and empty nodes
 
 
-def read_conll(path: str, label: str) -> Samples:
-    """`label` is a column's number, or its name in CoNLL-U. By default upos there, and else the last."""
+def read_conll(path: str, labels: dict[str, str]) -> Samples:
+    """Each of `labels` is a column's number, or its name in CoNLL-U. By default upos there, else the last."""
     lines = read_lines(path)
     sentences: list[list[tuple[int, list[str]]]] = [[]]
     is_universal = any(line[:2] == "1\t" and line.count("\t") == 9 for line in lines)
@@ -42,13 +42,15 @@ def read_conll(path: str, label: str) -> Samples:
     names = {str(number): number for number in range(word + 1, width)}
     names |= {name: _UNIVERSAL.index(name) for name in _UNIVERSAL[2:] if is_universal}
     tags = {}
-    if names:
+    for title, label in labels.items() if names else ():
         if label and label.lower() not in names:
             raise UserError(f'{path} has no column of tags "{label}".{suggest(label, names)}')
         column = names[label.lower()] if label else names.get("upos", width - 1)
-        tags[LABEL] = ["" if is_universal and fields[column] == "_" else fields[column] for _, fields in rows]
+        tags[title] = ["" if is_universal and fields[column] == "_" else fields[column] for _, fields in rows]
     fingerprint = hashlib.sha256("\n".join(lines).encode()).hexdigest()
     table = label_table(path, len(rows), tags, "line", fingerprint, [number for number, _ in rows])
     words = [[fields[word] for _, fields in sentence] for sentence in sentences]
     steps = np.array(list(map(len, words)))
-    return Samples(table, lambda: words, steps, numbered_steps(steps), task="classification")
+    return Samples(
+        table, lambda: words, steps, numbered_steps(steps), tasks=dict.fromkeys(tags, "classification")
+    )

@@ -90,7 +90,9 @@ def read_folder(path: str, kind: str, notify: Notify) -> Samples:
     table = label_table(
         path, len(files), {LABEL: labels} if any(labels) else {}, "file", fingerprint, list(map(str, files))
     )
-    return Samples(table, lambda: files, leading={"path": np.array(files, str)}, task="classification")
+    return Samples(
+        table, lambda: files, leading={"path": np.array(files, str)}, tasks={LABEL: "classification"}
+    )
 
 
 def hash_files(files: Iterable[Path], beside: str) -> str:

@@ -61,9 +61,7 @@ def _spool(path: str, dataset: Any, lengths_name: str) -> Arrays:
     others = {name: padded(values) for name, values in columns.items()}
     if len(set(shapes)) > 1:
         if len({shape[1:] for shape in shapes}) > 1 or len(shapes[0]) > 2:
-            raise UserError(
-                f"{path}: examples may differ only in a sequence's length, and must not be batched."
-            )
+            raise UserError(f"{path}: examples may differ only in a sequence's length.")
         others.setdefault(lengths_name, np.array([shape[0] for shape in shapes]))
 
     def rows() -> Iterator[Array]:
@@ -82,9 +80,14 @@ def _is_batched(dataset: Any) -> bool:
 
 def _named(given: Any, path: str) -> Mapping[str, Any]:
     if isinstance(given, tuple) and len(given) == 2:
-        return {"x": given[0], "y": given[1]}
-    if not isinstance(given, Mapping) or "x" not in given:
-        raise UserError(
-            f'{path}: expected (x, y), or a dict with "x" and "y", but got {type(given).__name__}.'
+        features, labels = (
+            part if isinstance(part, Mapping) else {name: part}
+            for name, part in zip("xy", given, strict=True)
         )
+        # Under its side's name too, since a task's weights may be on either.
+        sided = {f"features/{name}": values for name, values in features.items() if name != "x"}
+        sided |= {f"labels/{name}": values for name, values in labels.items()}
+        given = {**features, **labels, **(sided if isinstance(given[1], Mapping) else {})}
+    if not isinstance(given, Mapping) or "x" not in given:
+        raise UserError(f'{path}: expected (x, y), or dicts that hold "x", but got {type(given).__name__}.')
     return given

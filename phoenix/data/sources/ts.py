@@ -42,7 +42,7 @@ def read_ts(path: str) -> Samples:
         raise UserError(f"{path} has no series after @data.")
     fingerprint = hashlib.sha256("\n".join(lines).encode()).hexdigest()
     table = label_table(path, len(series), {LABEL: labels} if task else {}, "line", fingerprint, numbers)
-    return Samples(table, lambda: series, task=task)
+    return Samples(table, lambda: series, tasks={LABEL: task} if task else {})
 
 
 def _parse(channels: list[str], place: str) -> Array:

@@ -12,7 +12,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class PhoenixSpec(_message.Message):
-    __slots__ = ("minimum_depth", "maximum_depth", "search_type", "increase_complexity_minimum_trials", "problem_type", "blocks_to_use", "apply_dropouts_between_blocks", "learning_spec", "ensemble_spec", "lengths_feature_name", "use_synchronous_optimizer", "user_suggestions", "weight_feature_name", "multi_task_spec", "primary_task_name", "cnn_data_format", "beam_size", "increase_complexity_probability", "transfer_learning_spec", "use_parameter_scaled_training", "use_auxiliary_head", "auxiliary_head_loss_weight", "mutate_probability", "crossover_probability", "random_architecture_probability", "num_blocks_in_cell", "reduction_block_type", "replicate_cell", "linear_model", "harmonica", "distillation_spec", "is_input_shared", "replay", "temperature", "disable_last_dense_layer", "pass_label_dict_as_is", "merge_losses_of_multitask", "enable_fast_termination", "data", "training", "budget", "objective", "seed", "resources", "maximize")
+    __slots__ = ("minimum_depth", "maximum_depth", "search_type", "increase_complexity_minimum_trials", "problem_type", "blocks_to_use", "apply_dropouts_between_blocks", "learning_spec", "ensemble_spec", "lengths_feature_name", "use_synchronous_optimizer", "user_suggestions", "weight_feature_name", "multi_task_spec", "primary_task_name", "cnn_data_format", "beam_size", "increase_complexity_probability", "transfer_learning_spec", "use_parameter_scaled_training", "use_auxiliary_head", "auxiliary_head_loss_weight", "mutate_probability", "crossover_probability", "random_architecture_probability", "num_blocks_in_cell", "reduction_block_type", "replicate_cell", "linear_model", "harmonica", "distillation_spec", "is_input_shared", "replay", "temperature", "disable_last_dense_layer", "pass_label_dict_as_is", "merge_losses_of_multitask", "enable_fast_termination", "data", "training", "budget", "objective", "seed", "resources", "maximize", "closing_ensemble", "shared_width")
     class SearchType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         UNKNOWN_SEARCH_TYPE: _ClassVar[PhoenixSpec.SearchType]
@@ -86,6 +86,8 @@ class PhoenixSpec(_message.Message):
     SEED_FIELD_NUMBER: _ClassVar[int]
     RESOURCES_FIELD_NUMBER: _ClassVar[int]
     MAXIMIZE_FIELD_NUMBER: _ClassVar[int]
+    CLOSING_ENSEMBLE_FIELD_NUMBER: _ClassVar[int]
+    SHARED_WIDTH_FIELD_NUMBER: _ClassVar[int]
     minimum_depth: int
     maximum_depth: int
     search_type: PhoenixSpec.SearchType
@@ -131,7 +133,17 @@ class PhoenixSpec(_message.Message):
     seed: int
     resources: ResourcesSpec
     maximize: bool
-    def __init__(self, minimum_depth: _Optional[int] = ..., maximum_depth: _Optional[int] = ..., search_type: _Optional[_Union[PhoenixSpec.SearchType, str]] = ..., increase_complexity_minimum_trials: _Optional[_Iterable[int]] = ..., problem_type: _Optional[_Union[PhoenixSpec.ProblemType, str]] = ..., blocks_to_use: _Optional[_Iterable[str]] = ..., apply_dropouts_between_blocks: _Optional[bool] = ..., learning_spec: _Optional[_Union[LearningSpec, _Mapping]] = ..., ensemble_spec: _Optional[_Union[_ensembling_spec_pb2.EnsemblingSpec, _Mapping]] = ..., lengths_feature_name: _Optional[str] = ..., use_synchronous_optimizer: _Optional[bool] = ..., user_suggestions: _Optional[_Iterable[_Union[TowerSuggestion, _Mapping]]] = ..., weight_feature_name: _Optional[str] = ..., multi_task_spec: _Optional[_Iterable[_Union[TaskSpec, _Mapping]]] = ..., primary_task_name: _Optional[str] = ..., cnn_data_format: _Optional[str] = ..., beam_size: _Optional[int] = ..., increase_complexity_probability: _Optional[float] = ..., transfer_learning_spec: _Optional[_Union[_transfer_learning_spec_pb2.TransferLearningSpec, _Mapping]] = ..., use_parameter_scaled_training: _Optional[bool] = ..., use_auxiliary_head: _Optional[bool] = ..., auxiliary_head_loss_weight: _Optional[float] = ..., mutate_probability: _Optional[float] = ..., crossover_probability: _Optional[float] = ..., random_architecture_probability: _Optional[float] = ..., num_blocks_in_cell: _Optional[int] = ..., reduction_block_type: _Optional[str] = ..., replicate_cell: _Optional[bool] = ..., linear_model: _Optional[_Union[LinearModelSpec, _Mapping]] = ..., harmonica: _Optional[_Union[HarmonicaSpec, _Mapping]] = ..., distillation_spec: _Optional[_Union[_distillation_spec_pb2.DistillationSpec, _Mapping]] = ..., is_input_shared: _Optional[bool] = ..., replay: _Optional[_Union[ArchitectureReplay, _Mapping]] = ..., temperature: _Optional[float] = ..., disable_last_dense_layer: _Optional[bool] = ..., pass_label_dict_as_is: _Optional[bool] = ..., merge_losses_of_multitask: _Optional[bool] = ..., enable_fast_termination: _Optional[bool] = ..., data: _Optional[_Union[DataSpec, _Mapping]] = ..., training: _Optional[_Union[TrainingSpec, _Mapping]] = ..., budget: _Optional[_Union[BudgetSpec, _Mapping]] = ..., objective: _Optional[str] = ..., seed: _Optional[int] = ..., resources: _Optional[_Union[ResourcesSpec, _Mapping]] = ..., maximize: _Optional[bool] = ...) -> None: ...
+    closing_ensemble: ClosingEnsembleSpec
+    shared_width: int
+    def __init__(self, minimum_depth: _Optional[int] = ..., maximum_depth: _Optional[int] = ..., search_type: _Optional[_Union[PhoenixSpec.SearchType, str]] = ..., increase_complexity_minimum_trials: _Optional[_Iterable[int]] = ..., problem_type: _Optional[_Union[PhoenixSpec.ProblemType, str]] = ..., blocks_to_use: _Optional[_Iterable[str]] = ..., apply_dropouts_between_blocks: _Optional[bool] = ..., learning_spec: _Optional[_Union[LearningSpec, _Mapping]] = ..., ensemble_spec: _Optional[_Union[_ensembling_spec_pb2.EnsemblingSpec, _Mapping]] = ..., lengths_feature_name: _Optional[str] = ..., use_synchronous_optimizer: _Optional[bool] = ..., user_suggestions: _Optional[_Iterable[_Union[TowerSuggestion, _Mapping]]] = ..., weight_feature_name: _Optional[str] = ..., multi_task_spec: _Optional[_Iterable[_Union[TaskSpec, _Mapping]]] = ..., primary_task_name: _Optional[str] = ..., cnn_data_format: _Optional[str] = ..., beam_size: _Optional[int] = ..., increase_complexity_probability: _Optional[float] = ..., transfer_learning_spec: _Optional[_Union[_transfer_learning_spec_pb2.TransferLearningSpec, _Mapping]] = ..., use_parameter_scaled_training: _Optional[bool] = ..., use_auxiliary_head: _Optional[bool] = ..., auxiliary_head_loss_weight: _Optional[float] = ..., mutate_probability: _Optional[float] = ..., crossover_probability: _Optional[float] = ..., random_architecture_probability: _Optional[float] = ..., num_blocks_in_cell: _Optional[int] = ..., reduction_block_type: _Optional[str] = ..., replicate_cell: _Optional[bool] = ..., linear_model: _Optional[_Union[LinearModelSpec, _Mapping]] = ..., harmonica: _Optional[_Union[HarmonicaSpec, _Mapping]] = ..., distillation_spec: _Optional[_Union[_distillation_spec_pb2.DistillationSpec, _Mapping]] = ..., is_input_shared: _Optional[bool] = ..., replay: _Optional[_Union[ArchitectureReplay, _Mapping]] = ..., temperature: _Optional[float] = ..., disable_last_dense_layer: _Optional[bool] = ..., pass_label_dict_as_is: _Optional[bool] = ..., merge_losses_of_multitask: _Optional[bool] = ..., enable_fast_termination: _Optional[bool] = ..., data: _Optional[_Union[DataSpec, _Mapping]] = ..., training: _Optional[_Union[TrainingSpec, _Mapping]] = ..., budget: _Optional[_Union[BudgetSpec, _Mapping]] = ..., objective: _Optional[str] = ..., seed: _Optional[int] = ..., resources: _Optional[_Union[ResourcesSpec, _Mapping]] = ..., maximize: _Optional[bool] = ..., closing_ensemble: _Optional[_Union[ClosingEnsembleSpec, _Mapping]] = ..., shared_width: _Optional[int] = ...) -> None: ...
+
+class ClosingEnsembleSpec(_message.Message):
+    __slots__ = ("max_members", "pool_size")
+    MAX_MEMBERS_FIELD_NUMBER: _ClassVar[int]
+    POOL_SIZE_FIELD_NUMBER: _ClassVar[int]
+    max_members: int
+    pool_size: int
+    def __init__(self, max_members: _Optional[int] = ..., pool_size: _Optional[int] = ...) -> None: ...
 
 class LearningSpec(_message.Message):
     __slots__ = ("apply_exponential_decay", "min_decay_times", "max_decay_times", "min_learning_rate_decay_rate", "max_learning_rate_decay_rate", "apply_gradient_clipping", "min_gradient_norm_when_clipping", "max_gradient_norm_when_clipping", "apply_l2_regularization", "min_l2_regularization", "max_l2_regularization", "lr_warmup_steps", "min_dropout", "max_dropout")
@@ -166,38 +178,68 @@ class LearningSpec(_message.Message):
     def __init__(self, apply_exponential_decay: _Optional[bool] = ..., min_decay_times: _Optional[int] = ..., max_decay_times: _Optional[int] = ..., min_learning_rate_decay_rate: _Optional[float] = ..., max_learning_rate_decay_rate: _Optional[float] = ..., apply_gradient_clipping: _Optional[bool] = ..., min_gradient_norm_when_clipping: _Optional[int] = ..., max_gradient_norm_when_clipping: _Optional[int] = ..., apply_l2_regularization: _Optional[bool] = ..., min_l2_regularization: _Optional[float] = ..., max_l2_regularization: _Optional[float] = ..., lr_warmup_steps: _Optional[int] = ..., min_dropout: _Optional[float] = ..., max_dropout: _Optional[float] = ...) -> None: ...
 
 class TowerSuggestion(_message.Message):
-    __slots__ = ("architecture", "hparams")
+    __slots__ = ("architecture", "hparams", "step")
     ARCHITECTURE_FIELD_NUMBER: _ClassVar[int]
     HPARAMS_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
     architecture: _containers.RepeatedScalarFieldContainer[str]
     hparams: _hparam_pb2.HParamDef
-    def __init__(self, architecture: _Optional[_Iterable[str]] = ..., hparams: _Optional[_Union[_hparam_pb2.HParamDef, _Mapping]] = ...) -> None: ...
+    step: ReplayStep
+    def __init__(self, architecture: _Optional[_Iterable[str]] = ..., hparams: _Optional[_Union[_hparam_pb2.HParamDef, _Mapping]] = ..., step: _Optional[_Union[ReplayStep, _Mapping]] = ...) -> None: ...
+
+class ReplayStep(_message.Message):
+    __slots__ = ("seed", "stop_step", "train_steps", "members", "shares", "teachers", "distillation", "donors", "donor_weights", "input_from")
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    STOP_STEP_FIELD_NUMBER: _ClassVar[int]
+    TRAIN_STEPS_FIELD_NUMBER: _ClassVar[int]
+    MEMBERS_FIELD_NUMBER: _ClassVar[int]
+    SHARES_FIELD_NUMBER: _ClassVar[int]
+    TEACHERS_FIELD_NUMBER: _ClassVar[int]
+    DISTILLATION_FIELD_NUMBER: _ClassVar[int]
+    DONORS_FIELD_NUMBER: _ClassVar[int]
+    DONOR_WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    INPUT_FROM_FIELD_NUMBER: _ClassVar[int]
+    seed: int
+    stop_step: int
+    train_steps: int
+    members: _containers.RepeatedScalarFieldContainer[int]
+    shares: _containers.RepeatedScalarFieldContainer[float]
+    teachers: _containers.RepeatedScalarFieldContainer[int]
+    distillation: _distillation_spec_pb2.DistillationSpec
+    donors: _containers.RepeatedScalarFieldContainer[int]
+    donor_weights: _containers.RepeatedScalarFieldContainer[float]
+    input_from: int
+    def __init__(self, seed: _Optional[int] = ..., stop_step: _Optional[int] = ..., train_steps: _Optional[int] = ..., members: _Optional[_Iterable[int]] = ..., shares: _Optional[_Iterable[float]] = ..., teachers: _Optional[_Iterable[int]] = ..., distillation: _Optional[_Union[_distillation_spec_pb2.DistillationSpec, _Mapping]] = ..., donors: _Optional[_Iterable[int]] = ..., donor_weights: _Optional[_Iterable[float]] = ..., input_from: _Optional[int] = ...) -> None: ...
 
 class ArchitectureReplay(_message.Message):
-    __slots__ = ("towers", "trial_seed", "stop_step")
+    __slots__ = ("towers", "trial_seed", "stop_step", "starts_cold")
     TOWERS_FIELD_NUMBER: _ClassVar[int]
     TRIAL_SEED_FIELD_NUMBER: _ClassVar[int]
     STOP_STEP_FIELD_NUMBER: _ClassVar[int]
+    STARTS_COLD_FIELD_NUMBER: _ClassVar[int]
     towers: _containers.RepeatedCompositeFieldContainer[TowerSuggestion]
     trial_seed: int
     stop_step: int
-    def __init__(self, towers: _Optional[_Iterable[_Union[TowerSuggestion, _Mapping]]] = ..., trial_seed: _Optional[int] = ..., stop_step: _Optional[int] = ...) -> None: ...
+    starts_cold: bool
+    def __init__(self, towers: _Optional[_Iterable[_Union[TowerSuggestion, _Mapping]]] = ..., trial_seed: _Optional[int] = ..., stop_step: _Optional[int] = ..., starts_cold: _Optional[bool] = ...) -> None: ...
 
 class TaskSpec(_message.Message):
-    __slots__ = ("label_name", "number_of_classes", "architecture", "weight_feature_name", "weight_is_a_feature", "apply_activation_on_shared_logits")
+    __slots__ = ("label_name", "number_of_classes", "architecture", "weight_feature_name", "weight_is_a_feature", "apply_activation_on_shared_logits", "task")
     LABEL_NAME_FIELD_NUMBER: _ClassVar[int]
     NUMBER_OF_CLASSES_FIELD_NUMBER: _ClassVar[int]
     ARCHITECTURE_FIELD_NUMBER: _ClassVar[int]
     WEIGHT_FEATURE_NAME_FIELD_NUMBER: _ClassVar[int]
     WEIGHT_IS_A_FEATURE_FIELD_NUMBER: _ClassVar[int]
     APPLY_ACTIVATION_ON_SHARED_LOGITS_FIELD_NUMBER: _ClassVar[int]
+    TASK_FIELD_NUMBER: _ClassVar[int]
     label_name: str
     number_of_classes: int
     architecture: _containers.RepeatedScalarFieldContainer[str]
     weight_feature_name: str
     weight_is_a_feature: bool
     apply_activation_on_shared_logits: bool
-    def __init__(self, label_name: _Optional[str] = ..., number_of_classes: _Optional[int] = ..., architecture: _Optional[_Iterable[str]] = ..., weight_feature_name: _Optional[str] = ..., weight_is_a_feature: _Optional[bool] = ..., apply_activation_on_shared_logits: _Optional[bool] = ...) -> None: ...
+    task: DataSpec.Task
+    def __init__(self, label_name: _Optional[str] = ..., number_of_classes: _Optional[int] = ..., architecture: _Optional[_Iterable[str]] = ..., weight_feature_name: _Optional[str] = ..., weight_is_a_feature: _Optional[bool] = ..., apply_activation_on_shared_logits: _Optional[bool] = ..., task: _Optional[_Union[DataSpec.Task, str]] = ...) -> None: ...
 
 class LinearModelSpec(_message.Message):
     __slots__ = ("network_alignment", "ridge_penalty", "remove_outliers", "trials_before_fit")
@@ -234,15 +276,17 @@ class HarmonicaSpec(_message.Message):
     def __init__(self, samples_per_stage: _Optional[int] = ..., stages: _Optional[int] = ..., degree: _Optional[int] = ..., sparsity: _Optional[int] = ..., restriction_size: _Optional[int] = ...) -> None: ...
 
 class DataSpec(_message.Message):
-    __slots__ = ("path", "label", "task", "validation_path", "test_path", "has_header", "delimiter", "decimal_mark", "numeric_columns", "categorical_columns", "ignore_columns", "positive_class", "kind", "input_column", "sequence_column", "time_column", "image_size", "max_length")
+    __slots__ = ("path", "label", "task", "validation_path", "test_path", "has_header", "delimiter", "decimal_mark", "numeric_columns", "categorical_columns", "ignore_columns", "positive_class", "kind", "input_column", "sequence_column", "time_column", "image_size", "max_length", "label_separator")
     class Task(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         TASK_UNSPECIFIED: _ClassVar[DataSpec.Task]
         CLASSIFICATION: _ClassVar[DataSpec.Task]
         REGRESSION: _ClassVar[DataSpec.Task]
+        MULTI_LABEL: _ClassVar[DataSpec.Task]
     TASK_UNSPECIFIED: DataSpec.Task
     CLASSIFICATION: DataSpec.Task
     REGRESSION: DataSpec.Task
+    MULTI_LABEL: DataSpec.Task
     class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         KIND_UNSPECIFIED: _ClassVar[DataSpec.Kind]
@@ -279,6 +323,7 @@ class DataSpec(_message.Message):
     TIME_COLUMN_FIELD_NUMBER: _ClassVar[int]
     IMAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
     MAX_LENGTH_FIELD_NUMBER: _ClassVar[int]
+    LABEL_SEPARATOR_FIELD_NUMBER: _ClassVar[int]
     path: str
     label: str
     task: DataSpec.Task
@@ -297,7 +342,8 @@ class DataSpec(_message.Message):
     time_column: str
     image_size: _containers.RepeatedScalarFieldContainer[int]
     max_length: int
-    def __init__(self, path: _Optional[str] = ..., label: _Optional[str] = ..., task: _Optional[_Union[DataSpec.Task, str]] = ..., validation_path: _Optional[str] = ..., test_path: _Optional[str] = ..., has_header: _Optional[bool] = ..., delimiter: _Optional[str] = ..., decimal_mark: _Optional[str] = ..., numeric_columns: _Optional[_Iterable[str]] = ..., categorical_columns: _Optional[_Iterable[str]] = ..., ignore_columns: _Optional[_Iterable[str]] = ..., positive_class: _Optional[str] = ..., kind: _Optional[_Union[DataSpec.Kind, str]] = ..., input_column: _Optional[str] = ..., sequence_column: _Optional[str] = ..., time_column: _Optional[str] = ..., image_size: _Optional[_Iterable[int]] = ..., max_length: _Optional[int] = ...) -> None: ...
+    label_separator: str
+    def __init__(self, path: _Optional[str] = ..., label: _Optional[str] = ..., task: _Optional[_Union[DataSpec.Task, str]] = ..., validation_path: _Optional[str] = ..., test_path: _Optional[str] = ..., has_header: _Optional[bool] = ..., delimiter: _Optional[str] = ..., decimal_mark: _Optional[str] = ..., numeric_columns: _Optional[_Iterable[str]] = ..., categorical_columns: _Optional[_Iterable[str]] = ..., ignore_columns: _Optional[_Iterable[str]] = ..., positive_class: _Optional[str] = ..., kind: _Optional[_Union[DataSpec.Kind, str]] = ..., input_column: _Optional[str] = ..., sequence_column: _Optional[str] = ..., time_column: _Optional[str] = ..., image_size: _Optional[_Iterable[int]] = ..., max_length: _Optional[int] = ..., label_separator: _Optional[str] = ...) -> None: ...
 
 class TrainingSpec(_message.Message):
     __slots__ = ("folds", "train_steps", "batch_size", "validate_every", "patience", "schedule", "optimizers", "min_learning_rate", "max_learning_rate", "weight_decays", "holdout_fraction", "warmup_fraction", "label_smoothings", "shifts", "flips", "cutouts", "time_masks")

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n3phoenix/spec/generated/transfer_learning_spec.proto\x12:learning.adanets.phoenix.meta.proto.transfer_learning_spec\"\xbc\x03\n\x14TransferLearningSpec\x12\x85\x01\n\x16transfer_learning_type\x18\x01 \x01(\x0e\x32\x65.learning.adanets.phoenix.meta.proto.transfer_learning_spec.TransferLearningSpec.TransferLearningType\x12*\n\x1fprevious_trials_discount_factor\x18\x02 \x01(\x02:\x01\x31\x12%\n\x14max_completed_trials\x18\x03 \x01(\x05:\x07\x31\x30\x30\x30\x30\x30\x30\"\xc8\x01\n\x14TransferLearningType\x12\"\n\x1eUNKNOWN_TRANSFER_LEARNING_TYPE\x10\x00\x12\x18\n\x14NO_TRANSFER_LEARNING\x10\x01\x12%\n!UNIFORM_AVERAGE_TRANSFER_LEARNING\x10\x02\x12\x1e\n\x1aSNAPSHOT_TRANSFER_LEARNING\x10\x03\x12+\n\'LOSS_WEIGHTED_AVERAGE_TRANSFER_LEARNING\x10\x04')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n3phoenix/spec/generated/transfer_learning_spec.proto\x12:learning.adanets.phoenix.meta.proto.transfer_learning_spec\"\xd4\x03\n\x14TransferLearningSpec\x12\x85\x01\n\x16transfer_learning_type\x18\x01 \x01(\x0e\x32\x65.learning.adanets.phoenix.meta.proto.transfer_learning_spec.TransferLearningSpec.TransferLearningType\x12*\n\x1fprevious_trials_discount_factor\x18\x02 \x01(\x02:\x01\x31\x12%\n\x14max_completed_trials\x18\x03 \x01(\x05:\x07\x31\x30\x30\x30\x30\x30\x30\x12\x16\n\nmax_donors\x18\x64 \x01(\x05:\x02\x31\x36\"\xc8\x01\n\x14TransferLearningType\x12\"\n\x1eUNKNOWN_TRANSFER_LEARNING_TYPE\x10\x00\x12\x18\n\x14NO_TRANSFER_LEARNING\x10\x01\x12%\n!UNIFORM_AVERAGE_TRANSFER_LEARNING\x10\x02\x12\x1e\n\x1aSNAPSHOT_TRANSFER_LEARNING\x10\x03\x12+\n\'LOSS_WEIGHTED_AVERAGE_TRANSFER_LEARNING\x10\x04')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,7 +32,7 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'phoenix.spec.generated.tran
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_TRANSFERLEARNINGSPEC']._serialized_start=116
-  _globals['_TRANSFERLEARNINGSPEC']._serialized_end=560
-  _globals['_TRANSFERLEARNINGSPEC_TRANSFERLEARNINGTYPE']._serialized_start=360
-  _globals['_TRANSFERLEARNINGSPEC_TRANSFERLEARNINGTYPE']._serialized_end=560
+  _globals['_TRANSFERLEARNINGSPEC']._serialized_end=584
+  _globals['_TRANSFERLEARNINGSPEC_TRANSFERLEARNINGTYPE']._serialized_start=384
+  _globals['_TRANSFERLEARNINGSPEC_TRANSFERLEARNINGTYPE']._serialized_end=584
 # @@protoc_insertion_point(module_scope)

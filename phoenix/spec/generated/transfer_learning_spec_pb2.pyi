@@ -6,7 +6,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class TransferLearningSpec(_message.Message):
-    __slots__ = ("transfer_learning_type", "previous_trials_discount_factor", "max_completed_trials")
+    __slots__ = ("transfer_learning_type", "previous_trials_discount_factor", "max_completed_trials", "max_donors")
     class TransferLearningType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         UNKNOWN_TRANSFER_LEARNING_TYPE: _ClassVar[TransferLearningSpec.TransferLearningType]
@@ -22,7 +22,9 @@ class TransferLearningSpec(_message.Message):
     TRANSFER_LEARNING_TYPE_FIELD_NUMBER: _ClassVar[int]
     PREVIOUS_TRIALS_DISCOUNT_FACTOR_FIELD_NUMBER: _ClassVar[int]
     MAX_COMPLETED_TRIALS_FIELD_NUMBER: _ClassVar[int]
+    MAX_DONORS_FIELD_NUMBER: _ClassVar[int]
     transfer_learning_type: TransferLearningSpec.TransferLearningType
     previous_trials_discount_factor: float
     max_completed_trials: int
-    def __init__(self, transfer_learning_type: _Optional[_Union[TransferLearningSpec.TransferLearningType, str]] = ..., previous_trials_discount_factor: _Optional[float] = ..., max_completed_trials: _Optional[int] = ...) -> None: ...
+    max_donors: int
+    def __init__(self, transfer_learning_type: _Optional[_Union[TransferLearningSpec.TransferLearningType, str]] = ..., previous_trials_discount_factor: _Optional[float] = ..., max_completed_trials: _Optional[int] = ..., max_donors: _Optional[int] = ...) -> None: ...

@@ -1,0 +1,30 @@
+"""How the logits of an ensemble's towers become one set."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+
+from phoenix.blocks.registry import Tensor
+from phoenix.models.saved import mixer_names
+from phoenix.models.towers import side_by_side
+from phoenix.signature import Signature
+
+
+def by_shares(logits: Sequence[Tensor], shares: Sequence[float]) -> Tensor:
+    if len(logits) == 1:
+        return logits[0]
+    return keras.layers.Add()([keras.layers.Rescaling(s)(x) for x, s in zip(logits, shares, strict=True)])
+
+
+def by_mixer(logits: Sequence[Tensor], signature: Signature) -> tuple[Tensor, dict[str, Any]]:
+    """A linear layer for each task, which starts as the mean; and its variables by their saved names."""
+    mixed = []
+    variables: dict[str, Any] = {}
+    for number, (head, outputs) in enumerate(zip(signature.heads, signature.head_outputs, strict=True)):
+        layer = keras.layers.Dense(head.outputs)
+        mixed.append(layer(side_by_side([x[..., outputs] for x in logits])))
+        layer.kernel.assign(np.tile(np.eye(head.outputs), (len(logits), 1)) / len(logits))
+        variables |= dict(zip(mixer_names(number), layer.weights, strict=True))
+    return side_by_side(mixed), variables

@@ -1,0 +1,59 @@
+"""A trained model as plain data. Every array has a leading axis of folds."""
+
+import dataclasses
+from dataclasses import dataclass, field
+
+from phoenix.arrays import NamedArrays
+from phoenix.space.candidate import Candidate
+
+STEM, MIXER = "stem/", "mixer/"
+
+
+def imported_prefix(number: int) -> str:
+    """Of the weights of a tower that went on training inside an ensemble. A trial's own tower has none."""
+    return f"tower{number}/"
+
+
+def mixer_names(head: int) -> tuple[str, str]:
+    """A kernel, from the towers' logits for this task side by side to the ensemble's; and a bias."""
+    return f"{MIXER}{head}/kernel", f"{MIXER}{head}/bias"
+
+
+def under(prefix: str, weights: NamedArrays) -> NamedArrays:
+    return {name: values for name, values in weights.items() if name.startswith(prefix)}
+
+
+def count_parameters(weights: NamedArrays) -> int:
+    """In one fold."""
+    return sum(values[0].size for values in weights.values())
+
+
+@dataclass(frozen=True)
+class SavedTower:
+    candidate: Candidate
+    weights: NamedArrays
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """In each fold, the towers' logits are summed by `shares`, unless there is a mixer."""
+
+    towers: tuple[SavedTower, ...]
+    shares: tuple[float, ...] = (1.0,)
+    mixer: NamedArrays = field(default_factory=dict)
+    identity: str = ""  # equal for equal models; empty when unknown
+
+    @classmethod
+    def of(cls, candidate: Candidate, weights: NamedArrays) -> "SavedModel":
+        return cls((SavedTower(candidate, weights),))
+
+    @property
+    def folds(self) -> int:
+        return len(next(iter(self.towers[0].weights.values())))
+
+    def fold(self, fold: int) -> "SavedModel":
+        def cut(weights: NamedArrays) -> NamedArrays:
+            return {name: values[fold : fold + 1] for name, values in weights.items()}
+
+        towers = tuple(dataclasses.replace(tower, weights=cut(tower.weights)) for tower in self.towers)
+        return SavedModel(towers, self.shares, cut(self.mixer))

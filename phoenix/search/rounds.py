@@ -1,0 +1,80 @@
+"""The strategy that proposes towers. Each adaptive round gets a fresh one, with its own history."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterable, Sequence
+
+from phoenix.search.factory import create_strategy
+from phoenix.search.options import StrategyOptions
+from phoenix.search.strategy import Observation, Result, Strategy
+from phoenix.space.candidate import Candidate
+from phoenix.space.space import SearchSpace
+
+
+class Rounds:
+    """A round is named by its `start`, the last id before it. 0 is the search for towers that stand alone."""
+
+    def __init__(
+        self,
+        options: StrategyOptions | None,
+        space: SearchSpace,
+        suggestions: Sequence[Candidate],
+        *,
+        maximize: bool,
+        seed: int,
+    ) -> None:
+        self.maximize, self.seed, self.next_id = maximize, seed, 1
+        self._options, self._space, self._suggestions = options, space, suggestions
+        self._searched: dict[int, Candidate] = {}
+        self._results: list[Result] = []
+        self._strategy: Strategy | None = None
+        self._start = 0
+
+    def reserve(self, trial_id: int, searched: Candidate | None) -> None:
+        self.next_id = trial_id + 1
+        if searched:
+            self._searched[trial_id] = searched
+
+    def tell(self, result: Result) -> None:
+        self._results.append(result)
+        if self._strategy and self._belongs(result.trial_id, self._start):
+            self._strategy.tell(result)
+
+    def ask(self, start: int = 0, base: int | None = None) -> Candidate | None:
+        """`base` is the trial whose towers the round builds on."""
+        if not self._options:
+            return None
+        if not self._strategy or start != self._start:
+            self._strategy, self._start = self._rebuilt(self._options, start, base), start
+        return next(iter(self._strategy.ask(1)), None)
+
+    def is_plain_tower(self, trial_id: int) -> bool:
+        return trial_id in self._searched and self._searched[trial_id].kind == "tower"
+
+    def likely_parents(self, ranking: Iterable[Observation], start: int) -> list[Observation]:
+        beam = self._options.descent.beam_size if self._options else 0
+        return [
+            seen
+            for begun in {0, start}
+            for seen in itertools.islice((s for s in ranking if self._belongs(s.trial_id, begun)), beam)
+        ]
+
+    def _belongs(self, trial_id: int, start: int) -> bool:
+        if trial_id not in self._searched:
+            return False
+        return trial_id > start if start else self._searched[trial_id].kind != "ensemble"
+
+    def _rebuilt(self, options: StrategyOptions, start: int, base: int | None) -> Strategy:
+        earlier = sum(result.objective is not None and result.trial_id <= start for result in self._results)
+        space = dataclasses.replace(self._space, completed_earlier=earlier)
+        strategy = create_strategy(options, space, maximize=self.maximize, seed=self.seed + (start << 32))
+        for candidate in () if start else self._suggestions:
+            strategy.reserve(candidate)
+        for trial_id, candidate in self._searched.items():
+            # A round that found nothing better leaves the next with the same base.
+            if self._belongs(trial_id, start) or candidate.recipe.members == (base,):
+                strategy.reserve(candidate)
+        for result in self._results:
+            if self._belongs(result.trial_id, start):
+                strategy.tell(result)
+        return strategy

@@ -1,0 +1,138 @@
+"""The entries of a replay, as the trials that they stand for: entry k is trial k."""
+
+import dataclasses
+import math
+
+from phoenix.space.candidate import Candidate, Kind, Recipe
+from phoenix.spec.document import Document
+from phoenix.spec.generated.phoenix_spec_pb2 import PhoenixSpec, ReplayStep, TowerSuggestion
+from phoenix.spec.schedule import distillation_options, ensemble_options
+from phoenix.spec.towers import read_tower
+
+NO_SEARCH = "no_search"  # in place of an architecture: the entry has no tower of its own
+
+
+def is_placeholder(entry: TowerSuggestion) -> bool:
+    return list(entry.architecture) == [NO_SEARCH]
+
+
+def replay_entries(spec: PhoenixSpec, *, has_stem: bool = False) -> list[Candidate]:
+    given = spec.replay.towers
+    towers = [
+        dataclasses.replace(read_tower(entry), architecture=())
+        if is_placeholder(entry)
+        else read_tower(entry)
+        for entry in given
+    ]
+    if any(entry.HasField("step") for entry in given):
+        recipes = [_read_step(entry.step) for entry in given]
+    else:
+        towers, recipes = _implied(spec, towers, spec.is_input_shared and has_stem)
+    return [_with_recipe(tower, recipe) for tower, recipe in zip(towers, recipes, strict=True)]
+
+
+def replay_seeds(spec: PhoenixSpec) -> dict[int, int]:
+    replay = spec.replay
+    seeds = {n: entry.step.seed for n, entry in enumerate(replay.towers, 1) if entry.step.HasField("seed")}
+    if replay.HasField("trial_seed"):  # towers with one seed would be copies of each other
+        seeds = {n: (replay.trial_seed + n - 1) % 2**32 for n in range(1, len(replay.towers) + 1)} | seeds
+    return seeds
+
+
+def write_step(step: ReplayStep, recipe: Recipe, number_of: dict[int, int]) -> None:
+    for name in ("members", "teachers", "donors"):
+        getattr(step, name).extend(number_of[trial_id] for trial_id in getattr(recipe, name))
+    step.shares.extend(recipe.shares)
+    step.donor_weights.extend(recipe.donor_weights)
+    numbers = {"input_from": recipe.input_from and number_of[recipe.input_from]}
+    for name, value in (numbers | {"stop_step": recipe.stop_step, "train_steps": recipe.train_steps}).items():
+        if value:
+            setattr(step, name, value)
+    if lesson := recipe.lesson:
+        step.distillation.distillation_type = getattr(step.distillation, lesson.loss)
+        step.distillation.temperature = lesson.temperature
+        step.distillation.balance_losses_spec.minimum_lambda = lesson.strength
+
+
+def check_entries(document: Document) -> None:
+    spec, kinds = document.spec, {}
+    if spec.replay.starts_cold:
+        message = "This replay leaves out warm starts from too many trials, so its score will differ."
+        document.note("replay.starts_cold", message)
+    for index, tower in enumerate(spec.user_suggestions):
+        if tower.HasField("step"):
+            document.complain(f"user_suggestions[{index}].step", "step is for a replay, not a suggestion.")
+    for number, entry in enumerate(replay_entries(spec), 1):
+        kinds[number] = entry.kind
+        if problem := _problem(entry, number, kinds):
+            document.complain(f"replay.towers[{number - 1}]", f"Entry {number} of the replay {problem}.")
+    for index, tower in enumerate(spec.replay.towers):
+        if not 0 <= tower.step.seed < 2**32:
+            document.complain(
+                f"replay.towers[{index}].step.seed", "A step's seed must be from 0 to 2^32 - 1."
+            )
+
+
+def _implied(
+    spec: PhoenixSpec, towers: list[Candidate], shares_input: bool
+) -> tuple[list[Candidate], list[Recipe]]:
+    """As Model Search wrote them: towers that are chained or joined, and then perhaps their student."""
+    ensemble, students = ensemble_options(spec), distillation_options(spec.distillation_spec)
+    student = towers.pop() if students and len(towers) > 1 and towers[-1].architecture else None
+    alone = Recipe(input_from=1 if shares_input else None)
+    recipes = [alone if number else Recipe() for number in range(len(towers))]
+    if ensemble.has_rounds:
+        for base in range(1, len(towers)):
+            recipes[base] = Recipe((base,), input_from=base if shares_input and ensemble.frozen else None)
+    elif len(towers) > 1:
+        towers += [Candidate(())] if towers[-1].architecture else []
+        recipes[len(towers) - 1 :] = [Recipe(tuple(range(1, len(towers))))]
+    if students and student:
+        recipes.append(dataclasses.replace(alone, teachers=(len(towers),), lesson=students.lesson(0)))
+        towers.append(student)
+    return towers, recipes
+
+
+def _read_step(step: ReplayStep) -> Recipe:
+    students, total = distillation_options(step.distillation), math.fsum(step.shares)
+    return Recipe(
+        members=tuple(step.members),
+        shares=tuple(
+            share / total if total > 0 and not math.isclose(total, 1) else share for share in step.shares
+        ),
+        teachers=tuple(step.teachers),
+        lesson=students.lesson(0) if students else None,
+        donors=tuple(step.donors),
+        donor_weights=tuple(step.donor_weights) or (1.0,) * len(step.donors),
+        input_from=step.input_from or None,
+        stop_step=step.stop_step or None,
+        train_steps=step.train_steps or None,
+    )
+
+
+def _with_recipe(tower: Candidate, recipe: Recipe) -> Candidate:
+    kind: Kind = "ensemble" if recipe.members else "distilled" if recipe.teachers else "tower"
+    return dataclasses.replace(tower, parents=recipe.members or recipe.teachers, kind=kind, recipe=recipe)
+
+
+def _problem(entry: Candidate, number: int, kinds: dict[int, Kind]) -> str | None:
+    recipe, lesson = entry.recipe, entry.recipe.lesson
+    if not all(0 < source < number for source in recipe.sources):
+        return "may name only earlier entries"
+    amounts = [*recipe.shares, *recipe.donor_weights, recipe.stop_step or 1, recipe.train_steps or 1]
+    problems = {
+        "has no tower, so it must join two or more earlier ones": not entry.architecture
+        and len(set(recipe.members)) < 2,
+        "has a tower, so it may build on one member only, without shares": entry.architecture
+        and (len(recipe.members) > 1 or recipe.shares),
+        "needs shares, to join members that are ensembles": not (entry.architecture or recipe.shares)
+        and any(kinds[member] == "ensemble" for member in recipe.members),
+        "needs as many shares as members": recipe.shares and len(recipe.shares) != len(recipe.members),
+        "needs as many donor_weights as donors": len(recipe.donors) != len(recipe.donor_weights),
+        "needs both teachers and a distillation_type, or neither": bool(recipe.teachers) != bool(lesson),
+        "cannot be both an ensemble and a student": recipe.teachers and recipe.members,
+        "needs its shares, weights and steps above 0": not all(0 < amount < math.inf for amount in amounts),
+        "needs a temperature above 0, and a lambda of 0 or more": lesson
+        and not (0 < lesson.temperature < math.inf and 0 <= lesson.strength < math.inf),
+    }
+    return next((problem for problem, applies in problems.items() if applies), None)

@@ -1,0 +1,52 @@
+"""A teacher's logits, or frozen towers', for every row. They are computed once, before training.
+
+Fold i's come from fold i's members alone. Any other member has trained on fold i's validation rows.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from phoenix.arrays import Array
+from phoenix.models.bags import build_bag, build_unmixed, logits_in_parts
+from phoenix.training.jobs import Job, TrainingData
+
+
+class Stopped(Exception):
+    """The job was told to stop before its first step."""
+
+
+class GuideCache:
+    """Keeps the last, since the trials of a round have one teacher, or one set of frozen towers."""
+
+    def __init__(self, host: TrainingData) -> None:
+        self._host = host
+        self._last: tuple[tuple[str, bool], Array] | None = None
+
+    def lookup(self, job: Job, should_stop: Callable[[], bool]) -> Array | None:
+        """(folds, rows, logits), with an axis of steps too where each has a label."""
+        saved = job.teacher or (job.company.model if job.company and job.company.frozen else None)
+        if saved is None:
+            return None
+        key, host = (saved.identity, job.teacher is None), self._host
+        if saved.identity and self._last and self._last[0] == key:
+            return self._last[1]
+        self._last, folds = None, []
+        for fold in range(host.folds):
+            model, parts = (build_bag if job.teacher else build_unmixed)(saved.fold(fold), host.signature), []
+            for part in logits_in_parts(model, host.features):
+                if should_stop():
+                    raise Stopped
+                parts.append(part)
+            folds.append(self._padded(np.concatenate(parts)))
+        self._last = key, np.stack(folds)
+        return self._last[1]
+
+    def _padded(self, logits: Array) -> Array:
+        host = self._host
+        if not host.signature.per_step:
+            return logits
+        assert host.lengths is not None
+        padded = np.zeros((*host.weights.shape, logits.shape[-1]), np.float32)
+        padded[np.arange(host.weights.shape[1]) < host.lengths[:, None]] = logits
+        return padded

@@ -1,0 +1,86 @@
+"""What is compiled in. Every other number that a search varies stays a run-time tensor."""
+
+from dataclasses import dataclass
+
+from phoenix.blocks.registry import get_block
+from phoenix.signature import Signature
+from phoenix.space.candidate import Architecture, Candidate, StudentLoss, Value
+from phoenix.space.hyperparameters import AUGMENTATIONS
+from phoenix.training.jobs import Job
+
+_REGULARIZERS = (*AUGMENTATIONS, "gradient_max_norm", "l2_regularization", "weight_decay", "label_smoothing")
+
+
+@dataclass(frozen=True)
+class TowerShape:
+    architecture: Architecture
+    block_hparams: tuple[tuple[str, Value], ...]
+
+    @classmethod
+    def of(cls, candidate: Candidate, signature: Signature) -> "TowerShape":
+        blocks = [*candidate.architecture, *(name for head in signature.tasks for name in head.architecture)]
+        sizes = {parameter.name for name in blocks for parameter in get_block(name).parameters}
+        hparams = candidate.hparams
+        return cls(
+            candidate.architecture, tuple((name, hparams[name]) for name in sorted(sizes & set(hparams)))
+        )
+
+    @property
+    def candidate(self) -> Candidate:
+        return Candidate(self.architecture, dict(self.block_hparams))
+
+
+@dataclass(frozen=True)
+class Shape:
+    signature: Signature
+    own: TowerShape | None
+    optimizer: str
+    numbers: tuple[str, ...]  # the run-time ones that the job names, even at 0
+    imported: tuple[TowerShape, ...]  # towers that go on training
+    frozen_towers: int  # which are not in the model: their logits come in as guides
+    weighted: bool
+    residual: bool
+    shares_input: bool
+    frozen_input: bool
+    student_loss: StudentLoss | None
+
+    @classmethod
+    def of(cls, job: Job, signature: Signature) -> "Shape":
+        candidate, company, lesson = job.candidate, job.company, job.candidate.recipe.lesson
+        named = [n for n in job.numbers if n in _REGULARIZERS or n.endswith(("dropout_rate", "of_lesson"))]
+        frozen_input = candidate.recipe.input_from is not None
+        return cls(
+            signature,
+            own=TowerShape.of(candidate, signature) if candidate.has_own_tower else None,
+            optimizer=str(candidate.hparams["optimizer"]),
+            numbers=tuple(sorted(named)),
+            imported=tuple(TowerShape.of(tower.candidate, signature) for tower in job.imported),
+            frozen_towers=len(company.model.towers) if company and company.frozen else 0,
+            weighted=bool(company and company.weighted),
+            residual=bool(company and company.residual),
+            shares_input=frozen_input or bool(company and company.shares_input),
+            frozen_input=frozen_input,
+            student_loss=lesson.loss if lesson else None,
+        )
+
+    @property
+    def depth(self) -> int:
+        return max(len(tower.architecture) for tower in (self.own, *self.imported) if tower)
+
+    @property
+    def augmentations(self) -> list[str]:
+        return [name for name in AUGMENTATIONS if name in self.numbers]
+
+    @property
+    def noisy(self) -> list[str]:
+        """The numbers that the model takes as inputs, after the features and the noise."""
+        return [name for name in self.numbers if name.endswith("dropout_rate") or name in AUGMENTATIONS]
+
+    @property
+    def guide_width(self) -> int:
+        return self.signature.outputs * (1 if self.student_loss else self.frozen_towers)
+
+    @property
+    def turns(self) -> int:
+        """Tasks that alternate have an optimiser each."""
+        return len(self.signature.tasks) if self.signature.alternates else 1
