@@ -1,8 +1,9 @@
 """Test loss of a timed search on each table, beside boosted trees on the same split. Run nothing beside it.
 
-python scripts/benchmark_tables.py FOLDER [--time_limit 60s] [--only adult,bank]
+python scripts/benchmark_tables.py FOLDER [--time_limit 60s] [--only adult,bank] [--keep RUNS]
 
-FOLDER holds the tables named below; docs/benchmarks.md credits them.
+FOLDER holds the tables named below; docs/benchmarks.md credits them. RUNS gets each table's split and
+run folder, for benchmark_reuse.py.
 """
 
 import argparse
@@ -65,16 +66,28 @@ def measure(file: Path, source: Source, time_limit: str, scratch: Path) -> str:
     frame = pd.read_csv(file, sep=source.delimiter, header=0 if headed else None)
     strata = frame[source.label] if source.task == "classification" else None
     train, test = train_test_split(frame.index, test_size=0.25, random_state=0, stratify=strata)
+    scratch.mkdir(parents=True)
     for name, rows in (("train", train), ("test", test)):
         frame.loc[rows].to_csv(scratch / f"{name}.csv", index=False, header=headed)
-    run, start = scratch / file.stem, time.monotonic()
+    run, start = scratch / "run", time.monotonic()
     problem = "--data", scratch / "train.csv", "--label", source.label, "--task", source.task
     phoenix("search", *problem, "--time_limit", time_limit, "--out", run)
     seconds = time.monotonic() - start
-    scores = json.loads(phoenix("evaluate", run, "--data", scratch / "test.csv", "--format", "json"))
-    completed = sum(t["state"] == "completed" for t in json.loads(phoenix("trials", run, "--format", "json")))
-    loss, peer = scores.get("log_loss", scores.get("rmse")), boosting_loss(frame, train, test, source)
-    return f"| {file.stem} | {loss:,.5g} | {peer:,.5g} | {loss / peer:.2f} | {completed} | {seconds:.1f} |"
+    trials = json.loads(phoenix("trials", run, "--format", "json"))
+    completed = sum(trial["state"] == "completed" and trial["id"] > 0 for trial in trials)
+    tower = next(trial for trial in trials if trial["kind"] == "tower")
+    loss, alone = (test_loss(run, trial["id"]) for trial in (trials[0], tower))
+    peer, size = boosting_loss(frame, train, test, source), trials[0]["parameters"] / tower["parameters"]
+    return (
+        f"| {file.stem} | {loss:,.5g} | {peer:,.5g} | {loss / peer:.2f} | {alone:,.5g} | {loss / alone:.3f} "
+        f"| {len(trials[0]['towers'])} | {size:.1f} | {completed} | {seconds:.1f} |"
+    )
+
+
+def test_loss(run: Path, trial: int | str) -> float:
+    flags = "--data", run.parent / "test.csv", "--trial", trial, "--format", "json"
+    scores = json.loads(phoenix("evaluate", run, *flags))
+    return scores.get("log_loss", scores.get("rmse"))
 
 
 def main() -> None:
@@ -82,12 +95,17 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--time_limit", default="60s")
     parser.add_argument("--only", default=",".join(TABLES))
+    parser.add_argument("--keep", type=Path)
     arguments = parser.parse_args()
-    print("| Table | Phoenix | Boosting | Ratio | Completed trials | Seconds |\n|---|---|---|---|---|---|")
+    print("| Table | Phoenix | Boosting | Ratio | Best tower | Ratio | Towers | Size | Trials | Seconds |")
+    print("|---" * 10 + "|")
     with tempfile.TemporaryDirectory() as scratch:
         for name in arguments.only.split(","):
             file = arguments.folder / f"{name}.csv"
-            print(measure(file, TABLES[name], arguments.time_limit, Path(scratch)), flush=True)
+            print(
+                measure(file, TABLES[name], arguments.time_limit, Path(arguments.keep or scratch) / name),
+                flush=True,
+            )
 
 
 if __name__ == "__main__":
