@@ -1,6 +1,6 @@
 """The ensemble that is chosen from a search's trials when it ends."""
 
-from collections.abc import Callable
+import time
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from phoenix.space.candidate import Candidate, Recipe
 from phoenix.training.jobs import Outcome
 from phoenix.training.phases import PhaseTimes
 
+_LEAST_SECONDS = 1.0
+
 
 def seconds_to_close(options: ClosingOptions, trials: int, validation: Validation) -> float:
     """One selection on all rows, and one on each half."""
@@ -26,10 +28,8 @@ def seconds_to_close(options: ClosingOptions, trials: int, validation: Validatio
     )
 
 
-def close(
-    recorder: Recorder, options: ClosingOptions, validation: Validation, has_time: Callable[[], bool]
-) -> None:
-    """Records the ensemble, or that one trial alone is best."""
+def close(recorder: Recorder, options: ClosingOptions, validation: Validation, deadline: float) -> None:
+    """Records the ensemble, or that one trial alone is best. `deadline` is by time.monotonic."""
     run, phase = recorder.run, PhaseTimes()
     ranked = run.history.ranked(run.objective)
     pool = [t for t in ranked if t.weights and len(t.parts) <= options.most_towers][: options.pool_size]
@@ -40,6 +40,12 @@ def close(
     with phase("gather"):
         logits = [run.logits(trial)[sample, primary.outputs] for trial in pool]
     towers = [frozenset(part.place for part in trial.parts) for trial in pool]
+
+    # Where the last trials overran the limit, the ensemble is still worth a moment.
+    deadline = max(deadline, time.monotonic() + _LEAST_SECONDS)
+
+    def has_time() -> bool:
+        return time.monotonic() < deadline
 
     def choose(some: Array) -> tuple[list[Trial], list[float]]:
         loss = validation.losses(sample[some])[0]

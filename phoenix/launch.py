@@ -28,8 +28,8 @@ if TYPE_CHECKING:
     from phoenix.preparation import Prepared
     from phoenix.study import Ending
 
-# How far the test score may run past a time limit; and the most for it and the closing selection together.
-_OVERTIME_SECONDS, _LAST_SECONDS = 3.0, 600.0
+# How far the test score may run past a time limit, and how long it may take without one.
+_TEST_OVERTIME_SECONDS, _TEST_SECONDS = 3.0, 600.0
 
 
 @dataclass(frozen=True)
@@ -107,16 +107,10 @@ def search(
             ending = study.run()
             if ending is not Ending.REQUESTED:
                 # A command that had no time to train is here to do what an earlier one could not.
-                deadline = time.monotonic() + min(
-                    clock.left() + _OVERTIME_SECONDS if had_time else math.inf, _LAST_SECONDS
-                )
+                limit = time.monotonic() + (clock.left() if had_time else math.inf)
                 if chosen.closing.most_towers > 1 and not run.history.is_closed:
-                    close(
-                        recorder,
-                        chosen.closing,
-                        validation,
-                        lambda: time.monotonic() < deadline - _OVERTIME_SECONDS,
-                    )
+                    close(recorder, chosen.closing, validation, limit)
+                deadline = min(limit + _TEST_OVERTIME_SECONDS, time.monotonic() + _TEST_SECONDS)
                 _test_winner(recorder, prepared, executor, observer, deadline)
         except OSError as error:
             raise ResumableError(f"Cannot go on in {out}: {error}.") from error

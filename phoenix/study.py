@@ -165,6 +165,8 @@ class Study:
             grace = _PATIENT_GRACE_SECONDS if cut in (Cut.REQUESTED, Cut.GAVE_WAY) else _GRACE_SECONDS
             if cut is Cut.TIME_LIMIT:  # a long limit can afford more
                 grace = max(grace, (self._clock.limit or 0) / 20)
+                # One that is still compiling has nothing to save, but the test rows need a live worker.
+                grace = 0 if self._best and not (running.progress or self._test_share) else grace
             running.cut, running.kill_at = cut, self._clock.elapsed() + grace + running.seconds_to_stop
             self._executor.stop(trial_id)
 

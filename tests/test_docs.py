@@ -24,6 +24,11 @@ def test_the_example_spec_is_valid(in_tmp):
     assert request(example("spec.md", "pbtxt")).notes == ()
 
 
+@pytest.mark.parametrize("page", ["ensembles.md", "tasks.md"])
+def test_an_example_of_some_fields_is_valid_and_all_read(page):
+    assert request(example(page, "pbtxt")).notes == ()
+
+
 def test_the_example_block_builds(own_registry):
     exec(example("blocks.md", "python"), {})
     assert get_block("GATED_64").build(keras.Input((5,))).shape == (None, 64)

@@ -243,7 +243,7 @@ def files(tmp_path_factory):
     (folder / "marks.csv").write_text(
         "".join(f"{n % 2};1,{100 + n % 3 * n};{n % 4}.{250 + n}\n" for n in range(20))
     )
-    (folder / "either.csv").write_text("".join(f"{n % 2};a,{n % 3};b\n" for n in range(20)))
+    (folder / "either.csv").write_text("".join(f"{n % 2};a,{n % 3};b{n % 4 > 1}\n" for n in range(20)))
     return folder, {}
 
 

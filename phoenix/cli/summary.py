@@ -9,7 +9,8 @@ def report_winner(run: Run, winner: Trial, original: tuple[Run, Trial] | None, m
     metric = run.objective
     baseline = run.manifest.baseline[metric.name]
     trivial = "the mean" if metric.task == "regression" else "the classes' shares"
-    print(f"Winner: trial {winner.id}" + (f" ({winner.reason})" if winner.reason else ""))
+    remark = "the closing ensemble" if winner.id == CLOSING else winner.reason
+    print(f"Winner: trial {winner.id}" + (f" ({remark})" if remark else ""))
     for line in output.model(winner):
         print(f"  {output.printable(line)}")
     print(f"Validation {output.printable(metric.name)}: {output.number(winner.objective)}", end="")
