@@ -200,7 +200,7 @@ EFFECTS = {
     'data { path: "marks.csv" label: "0" } blocks_to_use: "IDENTITY" budget { max_trials: 1 }': [
         "data.has_header: true"
     ],
-    'data { path: "either.csv" label: "0" } budget { max_trials: 1 }': ['data.delimiter: ";"'],
+    'data { path: "either.csv" label: "0" } budget { max_trials: 1 }': ['data.delimiter: ","'],
     'data { path: "marks.csv" label: "0" decimal_mark: "." delimiter: ";" } budget { max_trials: 1 }': [
         'data.decimal_mark: ","'
     ],
