@@ -93,13 +93,14 @@ class Prepared:
 
     def summary(self) -> list[str]:
         spec, training, metric = self.spec, self.spec.training, objective(self.spec)
+        steps = (spec.replay.towers and spec.replay.towers[-1].step.train_steps) or training.train_steps
         scoring = f"{training.folds} folds" if training.folds > 1 else "one holdout"
         search = "Replay:" if spec.HasField("replay") else f"Search: {strategy_name(spec)}, for the"
         return [
             *summarize(self.dataset, spec.data.path),
             *self.settings.rejections,
             f"{search} {'highest' if metric.maximize else 'lowest'} {metric.name} on {scoring}; "
-            f"up to {training.train_steps:,} steps of {training.batch_size:,} rows",
+            f"up to {steps:,} steps of {training.batch_size:,} rows",
         ]
 
 
@@ -136,9 +137,9 @@ def prepare_new(request: Request, notify: Notify) -> Prepared:
         if step > resolved.training.train_steps:
             notify(f"{path} is {step:,}, but a trial ends at step {resolved.training.train_steps:,}.")
     baseline, name = prepared.baseline, objective(resolved).name
-    if name not in baseline:
+    if name not in baseline and name.rpartition("/")[2] not in METRICS:
         raise UserError(f'The provider has no metric "{name}".{suggest(name, baseline)}')
-    if baseline[name] is None and name.rpartition("/")[2] in METRICS:
+    if baseline.get(name) is None and name.rpartition("/")[2] in METRICS:
         raise UserError(
             f"The validation rows are too few, or too alike, for {name}. Choose another objective."
         )

@@ -108,6 +108,7 @@ def test_a_replay_with_too_many_donors_says_that_it_starts_cold(search, cli, mon
         ("", "", "tte"),
         (f"ensemble_spec {{ {GROUPS} }}", 'towers { architecture: "no_search" }', "tte"),
         (f"ensemble_spec {{ {RESIDUAL} }}", "", "te"),
+        (f"ensemble_spec {{ {ADAPTIVE} }}", 'towers { architecture: "no_search" }', "te"),
         (f"ensemble_spec {{ {GROUPS} }} {STUDENTS}", f'towers {{ architecture: "{SMALL}" }}', "tted"),
     ],
 )
@@ -128,6 +129,7 @@ def test_a_replay_whose_member_fails_says_so(cli, in_tmp, trained_here):
     Path("spec.pbtxt").write_text(f"{ROWS} {SPACE} replay {{ {towers} }}")
     result = cli("replay", "--spec", "spec.pbtxt")
     assert result.code == 1
+    assert "has no score yet" in cli("show", "phoenix-runs/spec").mistake()  # and no member stands in
     assert (
         "trial 3, has no score: it needs an earlier trial. Trial 2 has no weights: it is failed" in result.out
     )
@@ -151,7 +153,8 @@ def test_a_finished_runs_winner_is_distilled_without_being_trained_again(search,
     assert [job.candidate.kind for job in trained_here.jobs] == ["distilled"]
     assert student["steps"] > trials[1]["steps"]
     assert student["parameters"] < trials[0]["parameters"] / 10
-    assert [line.split()[0] for line in out.splitlines()[-3:-1]] == ["Student", "Teacher"]
+    assert [line.split()[0] for line in out.splitlines()[-4:-2]] == ["Student", "Teacher"]
+    assert "flatters both" in out
     assert Path("run/journal.jsonl").read_bytes() == before
     cli(*distil).ok()
     assert len(trained_here.jobs) == 1

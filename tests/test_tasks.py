@@ -112,6 +112,9 @@ def test_repeated_labels_are_tasks_and_never_inputs(cli):
         lambda tags: [" , ".join(row) + "," for row in tags],
         lambda tags: list(map(str, tags)),
         lambda tags: tags,
+        lambda tags: [str(tuple(row)) for row in tags],
+        lambda tags: [str(np.array(row)) for row in tags],
+        lambda tags: ["{" + ",".join(row) + "}" for row in tags],
     ],
 )
 def test_tags_are_read_however_they_are_listed(write):
@@ -120,6 +123,70 @@ def test_tags_are_read_however_they_are_listed(write):
     dataset = prepare("data { label: 'y' task: MULTI_LABEL }", "tags.parquet").dataset
     assert dataset.preprocessing.label.tags == ("a", "b", "c")
     assert dataset.examples.truth[:4].tolist() == [[1, 1, 0], [0, 0, 0], [0, 0, 1], [1, 0, 1]]
+
+
+@pytest.mark.parametrize("write", [list, str, lambda marks: str(np.array(marks, float))])
+def test_lists_of_marks_name_their_tags_by_position(write):
+    marks = [[1, 0, 0], [0, 1, 1]] * 5
+    pd.DataFrame({"x": np.arange(10) % 3, "y": list(map(write, marks))}).to_parquet("tags.parquet")
+    assert (
+        prepare("data { label: 'y' task: MULTI_LABEL }", "tags.parquet").dataset.examples.truth.tolist()
+        == marks
+    )
+
+
+@pytest.mark.parametrize("write", [list, str])
+def test_a_listed_tag_keeps_its_comma(write):
+    pd.DataFrame(
+        {"x": np.arange(10) % 3, "y": list(map(write, [["war, civil"], ["a", "b"]] * 5))}
+    ).to_parquet("t.parquet")
+    assert prepare("data { label: 'y' task: MULTI_LABEL }", "t.parquet").dataset.preprocessing.label.tags == (
+        "a",
+        "b",
+        "war, civil",
+    )
+
+
+def test_doubtful_tags_are_named_and_empty_rows_are_no_examples(cli):
+    def check(*cells):
+        Path("tags.csv").write_text(
+            "x,y\n" + "".join(f"{n % 5},{cell}\n" for n, cell in enumerate(cells * 4)) + ",\n"
+        )
+        return cli("check", "--data", "tags.csv", "--label", "y", "--task", "multi_label")
+
+    result = check("a|b", "NA", "").ok()
+    assert ('"NA" counts as a tag' in result.err, "tags.csv, 12 rows" in result.out) == (True, True)
+    assert "holds single values" in check("0", "1").mistake()
+    assert "nothing to learn" in check("[]", "").mistake()
+
+
+def test_labels_may_be_missing_from_one_hot_arrays_some_steps_and_a_validation_file():
+    np.savez("a.npz", x=np.arange(24.0).reshape(12, 2), y=np.tile([*np.eye(3), [np.nan] * 3], (3, 1)))
+    assert prepare("", "a.npz").dataset.examples.truth.tolist() == [0, 1, 2] * 3
+    steps = walks(20)
+    steps.assign(start=steps["move"].where(steps["t"] == 0)).to_csv("long.csv", index=False)
+    assert (
+        prepare(TWO.replace("grade", "drift").replace("price", "start"), "long.csv")
+        .dataset.examples.truth[:, 3]
+        .all()
+    )
+    fruit(50, seed=1).drop(columns="price").to_csv("some.csv", index=False)
+    assert {
+        name.partition("/")[0]
+        for name in prepare(f'{TWO} data {{ validation_path: "some.csv" }}').baseline
+        if "/" in name
+    } == {"grade"}
+
+
+def test_label_flags_choose_among_a_specs_tasks_and_keep_their_settings(cli):
+    Path("spec.pbtxt").write_text(
+        TWO.replace('"price"', '"notes" task: MULTI_LABEL') + ' primary_task_name: "grade"'
+    )
+    for labels in (["notes"], ["notes", "price"]):
+        flags = [word for label in labels for word in ("--label", label)]
+        assert (
+            "Primary task: multi-label" in cli("check", "spec.pbtxt", "--data", "rows.csv", *flags).ok().out
+        )
 
 
 def test_arrays_hold_tasks_and_multi_hot_labels():

@@ -3,6 +3,7 @@ import typing
 from absl import flags
 
 from phoenix.cli.arguments import Arguments, define_module, define_text, define_trial
+from phoenix.cli.output import warn
 from phoenix.cli.running import beside, define_launch_flags, launch_and_report, require_own_folder
 from phoenix.cli.spec_flags import define_flag, request_from_flags
 from phoenix.runs.adoption import Source
@@ -44,6 +45,12 @@ def run(arguments: Arguments) -> int:
     require_own_folder(values.out, source)
     student = student_tower(source.spec, source.history, tuple(values.architecture))
     lesson = Lesson(values.loss.upper(), values.temperature, values.strength)
+    for name, is_read in (
+        ("temperature", lesson.loss != _LOSSES[0]),
+        ("strength", lesson.loss == _LOSSES[-1]),
+    ):
+        if values[name].present and not is_read:
+            warn(f"--{name} has no effect on {lesson.loss}.")
     spec = student_spec(source.spec, source.history, teacher, student, lesson, values.student_steps)
     spec.resources.workers = 1
     request = request_from_flags(arguments, Document(f"the student of {source.path}", spec))

@@ -1,6 +1,7 @@
 """Picks the command, and turns its failures into messages and exit codes."""
 
 import importlib
+import io
 import os
 import signal
 import sys
@@ -28,6 +29,10 @@ COMMANDS = {
 def main() -> None:
     started = time.monotonic()
     signals.install()
+    if (
+        isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding == "ascii"
+    ):  # which labels need not be
+        sys.stdout.reconfigure(encoding="utf-8")
     sys.exit(run(sys.argv[1:], started))
 
 

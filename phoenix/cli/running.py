@@ -60,18 +60,17 @@ def launch_and_report(
     counts = ", ".join(f"{count} {state}" for state, count in sorted(states.items())) or "none"
     print(f"Stopped: {result.ending.value}. Trials: {counts}, in {history.elapsed:.0f} s.")
     winner, last = run.winner(), run.manifest.replay_entries
-    if winner and last and winner.id != last:
-        why = history.trials[last].reason if last in history.trials else "it has not begun"
-        print(f"The replay's last entry, trial {last}, has no score: {output.printable(str(why))}")
+    if not winner and last > 1 and (ended := history.trials.get(last)) and ended.state == "failed":
+        print(f"The replay's last entry, trial {last}, has no score: {output.printable(str(ended.reason))}")
         print(f"Next: {output.command('trials', run.path)}")
-        winner = None
     elif winner:
         report_winner(run, winner, original, values.module)
     elif failed := [trial for trial in history.trials.values() if trial.state == "failed"]:
         print(f"No trial succeeded. Trial {failed[0].id} failed: {output.printable(str(failed[0].reason))}")
         print(f"Next: {output.command('trials', run.path)}")
     elif not signals.received:
-        print("No trial had the time to train. Run the command again with a larger --time_limit.")
+        what = "The replay did not have" if last > 1 else "No trial had"
+        print(f"{what} the time to train. Run the command again with a larger --time_limit.")
     if signals.received:
         print("Run the same command again to resume.")
         return signals.exit_code()

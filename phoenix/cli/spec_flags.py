@@ -8,7 +8,7 @@ from phoenix.cli.arguments import Arguments, define_module, define_repeated, def
 from phoenix.cli.output import warn
 from phoenix.errors import UserError, suggest
 from phoenix.spec.document import Document
-from phoenix.spec.generated.phoenix_spec_pb2 import DataSpec
+from phoenix.spec.generated.phoenix_spec_pb2 import DataSpec, PhoenixSpec
 from phoenix.spec.request import Override, Request, make_request
 from phoenix.spec.support import STRATEGIES
 from phoenix.spec.tasks import tasks_text
@@ -66,7 +66,10 @@ def request_from_flags(arguments: Arguments, base: Document | None) -> Request:
     for name, (path, kind, _) in _FLAGS.items():
         if name in values and (value := values[name].value) is not None:
             if name == "label":
-                assignments[:0], value = [tasks_text(value)] if len(set(value)) > 1 else [], value[0]
+                spec = base.spec if base else PhoenixSpec()
+                spec.ClearField("primary_task_name")  # the first label is the primary one
+                assignments[:0] = [tasks_text(value, spec)] if len(set(value)) > 1 else []
+                value = value[0]
             if isinstance(kind, dict) and value not in kind:
                 raise UserError(f'--{name}: unknown {name} "{value}".{suggest(value, kind)}')
             overrides.append(Override(f"--{name}", path, kind[value] if isinstance(kind, dict) else value))

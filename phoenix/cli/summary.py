@@ -40,8 +40,8 @@ def _compare(run: Run, winner: Trial) -> None:
         ensemble = winner if winner.candidate.kind == "ensemble" else ensemble
         tower = run.winner(single_tower=True)
         if not (ensemble and ensemble.objective is not None and tower):
-            if history.is_closed and len(history.ranked(run.objective)) > 1:
-                print("No ensemble of the trials has a lower loss than one alone.")
+            if history.is_closed and sum(bool(trial.weights) for trial in history.trials.values()) > 1:
+                print("No ensemble of the trials that have weights has a lower loss than one alone.")
             return
         rows = [("Ensemble", str(ensemble.id), ensemble), ("Best tower", "best_tower", tower)]
     header = (
@@ -60,6 +60,8 @@ def _compare(run: Run, winner: Trial) -> None:
             ),
         ]
     )
+    if any(history.trials[teacher].candidate.recipe.shares for teacher in teachers):
+        print("The teacher was chosen on these rows, which flatters both. Compare them on test rows.")
     if (shown := rows[0][2]).id == CLOSING and shown.held_out_objective is not None:
         score = output.number(shown.held_out_objective)
         print(f"Both were chosen on the rows that score them. Chosen on others, the ensemble has {score}.")

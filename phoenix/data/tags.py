@@ -1,6 +1,7 @@
 """A multi-label target: each cell lists any number of tags."""
 
 import dataclasses
+import re
 from collections import Counter
 from dataclasses import dataclass
 from typing import ClassVar
@@ -20,6 +21,11 @@ from phoenix.signature import LabelKind
 
 SEPARATORS = "|;,"
 _MAX_TAGS = 10_000
+_ITEM = "\x01"  # stands before each item of a true list, once that is text
+# A list, a tuple or a set, as Python, NumPy, JSON or PostgreSQL writes it.
+_BRACKETED = re.compile(r"\[(.*)\]|\{(.*)\}|\((['\"].*|)\)|set\(\)()", re.DOTALL)
+_LISTED = re.compile(r"""'([^']*)'|"([^"]*)"|([^,\s'"][^,]*)""")
+_MARKS = {"0": False, "1": True, "false": False, "true": True}
 
 
 @dataclass(frozen=True)
@@ -29,24 +35,38 @@ class TagsLabel:
     name: str
     tags: tuple[str, ...] = ()
     separator: str = SEPARATORS[0]
+    by_position: bool = False  # whether a cell is a list of 0 and 1, with a place for each tag
     task: ClassVar[Task] = "classification"
     kind: ClassVar[LabelKind] = "tags"
 
     @classmethod
     def fit(cls, table: Table, name: str, separator: str | None, notify: Notify) -> "TagsLabel":
-        texts = cls(name)._cells(table)[0]
-        separator = separator or max(SEPARATORS, key=lambda mark: sum(mark in text for text in texts))
-        blank = cls(name, (), separator)
-        texts = blank._cells(table)[0]
-        spellings = {cells.category_key(tag): tag for text in reversed(texts) for tag in blank._split(text)}
-        tags = cells.in_order(spellings, table.decimal_mark)
-        about = f'{table.source}: the label "{name}"'
-        if len(texts) == 1:
-            raise UserError(f'{about} is "{texts[0][:60]}" in every row, so there is nothing to learn.')
+        texts, about = label_texts(table, name)[0], f'{table.source}: the label "{name}"'
+        plain = [text for text in texts if text and not (_ITEM in text or _BRACKETED.fullmatch(text))]
+        blank = cls(
+            name, (), separator or max(SEPARATORS, key=lambda mark: sum(mark in text for text in plain))
+        )
+        lists = list(map(blank._split, texts))
+        if len(set(map(len, lists))) == 1 < len(lists[0]):
+            blank = dataclasses.replace(blank, by_position=all(_is_mark(tag) for one in lists for tag in one))
+        given = [map(str, range(len(lists[0])))] if blank.by_position else reversed(lists)
+        tags = cells.in_order(
+            {cells.category_key(tag): tag for one in given for tag in one}, table.decimal_mark
+        )
+        if len(texts) == 1 or not tags:
+            raise UserError(f"{about} has the same tags in every row, so there is nothing to learn.")
+        is_unjoined = bool(plain) and not any(blank.separator in text for text in plain)
+        if is_unjoined and all(_is_mark(text) or cells.looks_numeric(text) for text in plain):
+            raise UserError(
+                f"{about} holds single values, not lists of tags. For a column a tag, repeat --label without "
+                "--task. For tasks of several kinds, set each one's task in multi_task_spec."
+            )
         if len(tags) > min(_MAX_TAGS, max(len(table), 20)):
             raise UserError(f"{about} has {len(tags):,} tags in {len(table):,} rows, too many to learn.")
-        if not any(separator in text for text in texts):
-            notify(f'{about} has no "{separator}" between tags. If it has another, set data.label_separator.')
+        if is_unjoined:
+            notify(f"{about} has one tag a row at most. If it has a separator, set data.label_separator.")
+        for tag in filter(cells.is_missing_number, tags):
+            notify(f'{about}: "{tag}" counts as a tag. If it means "unknown", write ? in those cells.')
         if pair := cells.lookalikes(tags):
             notify(f'The tags "{pair[0]}" and "{pair[1]}" count as two. If they are one, spell them alike.')
         return dataclasses.replace(blank, tags=tags)
@@ -56,11 +76,23 @@ class TagsLabel:
         return len(self.tags)
 
     def is_given(self, table: Table) -> Array:
-        texts, codes = self._cells(table)
-        return np.array([not (text and cells.is_missing(text)) for text in texts], bool)[codes]
+        texts, codes = label_texts(table, self.name)
+        given = np.array([not (text and cells.is_missing(text)) for text in texts], bool)[codes]
+        if "" in texts and len(table.columns) > 1:  # as in the rows below a spreadsheet's data
+            given &= ~np.all([_is_empty(column) for column in table.columns.values()], axis=0)
+        return given
 
     def truth(self, table: Table) -> Array:
-        texts, codes = self._cells(table)
+        texts, codes = label_texts(table, self.name)
+        if self.by_position:
+            lists = list(map(self._split, texts))
+            is_sound = np.array([len(one) == self.outputs and all(map(_is_mark, one)) for one in lists])
+            if not is_sound.all():
+                place = table.place(int(is_sound[codes].argmin()), self.name)
+                raise UserError(f"{place}: the label must be a list of {self.outputs} marks, each 0 or 1.")
+            return np.array([[_MARKS[cells.category_key(mark)] for mark in one] for one in lists], np.int8)[
+                codes
+            ]
         index = {cells.category_key(tag): number for number, tag in enumerate(self.tags)}
         marks = np.zeros((len(texts), self.outputs + 1), np.int8)  # the last is for unknown tags
         for row, text in zip(marks, texts, strict=True):
@@ -69,8 +101,8 @@ class TagsLabel:
 
     def unknown(self, table: Table) -> Counter[str]:
         known = set(map(cells.category_key, self.tags))
-        given = (tag for text in self._cells(table)[0] for tag in self._split(text))
-        return Counter(tag for tag in given if cells.category_key(tag) not in known)
+        given = (tag for text in label_texts(table, self.name)[0] for tag in self._split(text))
+        return Counter(tag for tag in given if cells.category_key(tag) not in known and not self.by_position)
 
     def targets(self, truth: Array) -> Array:
         return truth.astype(np.float32)
@@ -86,18 +118,40 @@ class TagsLabel:
     def score(self, truth: Array, logits: Array, weights: Array) -> Scores:
         return score_tags(truth, expit(logits.astype(float)), weights)
 
-    def _cells(self, table: Table) -> tuple[list[str], Array]:
-        column = table.columns[self.name]
-        if is_tag_lists(table, self.name):
-            column = pc.binary_join(column.cast(pa.list_(pa.string())), self.separator).fill_null("?")
-        return dataclasses.replace(table, columns={self.name: column}).texts(self.name)
-
     def _split(self, text: str) -> list[str]:
-        if text.startswith("[") and text.endswith("]"):  # a list, as Python or JSON writes it
-            tags = [tag.strip().strip("'\"") for tag in text[1:-1].split(",")]
+        if _ITEM in text:
+            tags = text.split(_ITEM)
+        elif bracketed := _BRACKETED.fullmatch(text):
+            inside = "".join(bracketed.groups(""))
+            is_spaced = re.fullmatch(r"[\d.\s]*", inside)  # NumPy's numbers
+            tags = (
+                [n.rstrip(".") for n in inside.split()]
+                if is_spaced
+                else list(map("".join, _LISTED.findall(inside)))
+            )
         else:
-            tags = [tag.strip() for tag in text.split(self.separator)]
-        return [tag for tag in tags if not cells.is_missing(tag)]
+            tags = text.split(self.separator)
+        return [tag for tag in map(str.strip, tags) if not cells.is_missing(tag)]
+
+
+def label_texts(table: Table, name: str) -> tuple[list[str], Array]:
+    """As `Table.texts`, for a column of lists too."""
+    column = table.columns[name]
+    if is_tag_lists(table, name):
+        joined = pc.binary_join(column.cast(pa.list_(pa.string())), _ITEM)
+        column = pc.binary_join_element_wise("", joined, _ITEM).fill_null("?")
+    return dataclasses.replace(table, columns={name: column}).texts(name)
+
+
+def _is_mark(text: str) -> bool:
+    return cells.category_key(text) in _MARKS
+
+
+def _is_empty(column: pa.ChunkedArray) -> Array:
+    is_text = pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
+    return (
+        pc.equal(pc.utf8_trim_whitespace(column), "").fill_null(True) if is_text else column.is_null()
+    ).to_numpy()
 
 
 def is_tag_lists(table: Table, name: str) -> bool:

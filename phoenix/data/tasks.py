@@ -54,8 +54,8 @@ class Tasks:
         return sum(task.label.outputs for task in self.tasks)
 
     def read(self, table: Table, notify: Notify, role: str) -> tuple[Array, Array, Array]:
-        """As `read_truth`. A row is usable if any task has its label, and test data may lack whole tasks."""
-        present = [task for task in self.tasks if role != "test" or _has_any(table, task.label)]
+        """As `read_truth`. A row is usable if any task has its label. Other files may lack whole tasks."""
+        present = [task for task in self.tasks if role == "training" or _has_any(table, task.label)]
         if not present:
             names = ", ".join(task.label.name for task in self.tasks)
             raise UserError(f"{table.source} has none of the labels: {names}.")

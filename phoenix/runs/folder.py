@@ -87,11 +87,13 @@ class Run:
         return best_first(self.history.everything(), self.objective) + unscored
 
     def winner(self, *, single_tower: bool = False) -> Trial | None:
-        """In a replay, its last entry: the others are only what that is built from."""
-        trials = [t for t in self.history.everything() if not single_tower or t.candidate.kind != "ensemble"]
-        last = self.manifest.replay_entries
-        replayed = [trial for trial in trials if last and trial.id == last]
-        return next(iter(best_first(replayed, self.objective) or best_first(trials, self.objective)), None)
+        """In a replay, only its last entry: the others are just what that is built from."""
+        trials, last = self.history.everything(), self.manifest.replay_entries
+        replayed = [trial for trial in trials if trial.id == last]
+        if last and not (single_tower and replayed and replayed[0].candidate.kind == "ensemble"):
+            trials = replayed
+        fitting = (trial for trial in trials if not single_tower or trial.candidate.kind != "ensemble")
+        return next(iter(best_first(fitting, self.objective)), None)
 
     def find(self, name: str) -> Trial:
         """`name` is an id, "best" or "best_tower"."""
@@ -99,8 +101,9 @@ class Run:
         if name in ("best", "best_tower"):
             if winner := self.winner(single_tower=name == "best_tower"):
                 return winner
+            subject = "The last entry of the replay" if self.manifest.replay_entries > 1 else "The run"
             raise UserError(
-                f"No trial of {self.path} has a score yet. `phoenix trials {self.path}` shows why."
+                f"{subject} in {self.path} has no score yet. `phoenix trials {self.path}` shows why."
             )
         first = CLOSING if self.history.closing else 1
         if name.isdecimal() and first <= int(name) <= len(trials):

@@ -55,16 +55,16 @@ def write_step(step: ReplayStep, recipe: Recipe, number_of: dict[int, int]) -> N
 
 
 def check_entries(document: Document) -> None:
-    spec, kinds = document.spec, {}
+    spec, known = document.spec, {}
     if spec.replay.starts_cold:
-        message = "This replay leaves out warm starts from too many trials, so its score will differ."
+        message = "A replay of this leaves out warm starts from too many trials, so scores differ."
         document.note("replay.starts_cold", message)
     for index, tower in enumerate(spec.user_suggestions):
         if tower.HasField("step"):
             document.complain(f"user_suggestions[{index}].step", "step is for a replay, not a suggestion.")
     for number, entry in enumerate(replay_entries(spec), 1):
-        kinds[number] = entry.kind
-        if problem := _problem(entry, number, kinds):
+        known[number] = entry
+        if problem := _problem(entry, number, known):
             document.complain(f"replay.towers[{number - 1}]", f"Entry {number} of the replay {problem}.")
     for index, tower in enumerate(spec.replay.towers):
         if not 0 <= tower.step.seed < 2**32:
@@ -82,6 +82,8 @@ def _implied(
     alone = Recipe(input_from=1 if shares_input else None)
     recipes = [alone if number else Recipe() for number in range(len(towers))]
     if ensemble.has_rounds:
+        if len(towers) > 1 and not towers[-1].architecture:  # the last tower has joined the others already
+            del towers[-1], recipes[-1]
         for base in range(1, len(towers)):
             recipes[base] = Recipe((base,), input_from=base if shares_input and ensemble.frozen else None)
     elif len(towers) > 1:
@@ -115,7 +117,7 @@ def _with_recipe(tower: Candidate, recipe: Recipe) -> Candidate:
     return dataclasses.replace(tower, parents=recipe.members or recipe.teachers, kind=kind, recipe=recipe)
 
 
-def _problem(entry: Candidate, number: int, kinds: dict[int, Kind]) -> str | None:
+def _problem(entry: Candidate, number: int, known: dict[int, Candidate]) -> str | None:
     recipe, lesson = entry.recipe, entry.recipe.lesson
     if not all(0 < source < number for source in recipe.sources):
         return "may name only earlier entries"
@@ -126,7 +128,10 @@ def _problem(entry: Candidate, number: int, kinds: dict[int, Kind]) -> str | Non
         "has a tower, so it may build on one member only, without shares": entry.architecture
         and (len(recipe.members) > 1 or recipe.shares),
         "needs shares, to join members that are ensembles": not (entry.architecture or recipe.shares)
-        and any(kinds[member] == "ensemble" for member in recipe.members),
+        and any(known[member].kind == "ensemble" for member in recipe.members),
+        "names a member twice": len(set(recipe.members)) < len(recipe.members),
+        "has a tower, so it cannot build on a member with shares": entry.architecture
+        and any(known[member].recipe.shares for member in recipe.members),
         "needs as many shares as members": recipe.shares and len(recipe.shares) != len(recipe.members),
         "needs as many donor_weights as donors": len(recipe.donors) != len(recipe.donor_weights),
         "needs both teachers and a distillation_type, or neither": bool(recipe.teachers) != bool(lesson),

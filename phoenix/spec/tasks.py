@@ -16,10 +16,13 @@ TASKS: dict[int, Task] = {
 }
 
 
-def tasks_text(labels: list[str]) -> str:
-    """A task for each. Their losses are merged, which trains every task at every step."""
-    tasks = [TaskSpec(label_name=label) for label in labels]
-    return text_format.MessageToString(PhoenixSpec(multi_task_spec=tasks, merge_losses_of_multitask=True))
+def tasks_text(labels: list[str], spec: PhoenixSpec) -> str:
+    """A task for each, as the spec has it if it does. Without any there, every step trains them all."""
+    known = {task.label_name: task for task in spec.multi_task_spec}
+    given = PhoenixSpec(multi_task_spec=[known.get(label) or TaskSpec(label_name=label) for label in labels])
+    if not known and not spec.HasField("merge_losses_of_multitask"):
+        given.merge_losses_of_multitask = True
+    return text_format.MessageToString(given)
 
 
 def primary_first(spec: PhoenixSpec) -> list[TaskSpec]:

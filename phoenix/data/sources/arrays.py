@@ -102,7 +102,7 @@ class Arrays:
         if values.ndim == rank + 1 and values.shape[-1] == 1:
             values = values[..., 0]
         elif values.ndim == rank + 1 and _is_one_hot(values) and not is_tags:
-            values = np.where(values.any(axis=-1), values.argmax(axis=-1), np.nan)
+            values = np.where(values.sum(axis=-1) == 1, values.argmax(axis=-1), np.nan)
         elif values.ndim == rank + 1 and _is_marks(values):
             values = _as_tag_lists(values)
         if steps is not None and values.ndim == 1:
@@ -123,13 +123,13 @@ def _is_marks(values: Array) -> bool:
 
 
 def _is_one_hot(values: Array) -> bool:
-    return _is_marks(values) and bool((values.sum(axis=-1) <= 1).all())
+    return _is_marks(values) and bool((np.nansum(values, axis=-1) <= 1).all())
 
 
 def _as_tag_lists(marks: Array) -> Array:
     lists = np.full(marks.shape[:-1], None, object)
     for place in zip(*np.nonzero(~np.isnan(marks).any(axis=-1)), strict=True):
-        lists[place] = np.flatnonzero(marks[place]).tolist()
+        lists[place] = marks[place].astype(int).tolist()
     return lists
 
 

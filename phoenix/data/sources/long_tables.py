@@ -12,6 +12,7 @@ from phoenix.data.options import Layout
 from phoenix.data.preprocessing import Preprocessing
 from phoenix.data.samples import Samples
 from phoenix.data.table import Table
+from phoenix.data.tags import label_texts
 from phoenix.errors import UserError
 
 
@@ -36,7 +37,17 @@ def read_long_table(path: str, layout: Layout, fitted: Preprocessing, notify: No
     series = np.split(fitted.features(table, notify)[order], np.cumsum(steps)[:-1])
     if layout.problem != "RNN_ALL_ACTIVATIONS":
         rows = _labelled_row_of_each(table, layout.label, sequence_of_row, order)
-        return Samples(_take(table, rows), lambda: series, leading={"sequence": np.array(ids, object)})
+        others = {  # each of which may stand on another step
+            name: table.columns[name].take(_labelled_row_of_each(table, name, sequence_of_row, order))
+            for name in layout.task_columns
+            if name in table.columns
+        }
+        labels = _take(table, rows)
+        return Samples(
+            dataclasses.replace(labels, columns=labels.columns | others),
+            lambda: series,
+            leading={"sequence": np.array(ids, object)},
+        )
     place = np.argsort(order)
     leading = {
         "sequence": np.array(ids, object)[sequence_of_row],
@@ -48,7 +59,7 @@ def read_long_table(path: str, layout: Layout, fitted: Preprocessing, notify: No
 def label_varies(table: Table, label: str, sequence_column: str) -> bool:
     """Whether any sequence has two different labels."""
     labelled = has_label(table, label)
-    sequences, labels = table.texts(sequence_column)[1][labelled], table.texts(label)[1][labelled]
+    sequences, labels = table.texts(sequence_column)[1][labelled], label_texts(table, label)[1][labelled]
     return np.unique([sequences, labels], axis=1).shape[1] > len(np.unique(sequences))
 
 
