@@ -1,6 +1,6 @@
 """Which trial a free worker gets next."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -26,6 +26,7 @@ class Agenda:
             given,
             Rounds(settings.strategy, settings.space, given, maximize=maximize, seed=settings.seed),
             lambda trial_id: history.trials[trial_id].weights is not None,
+            self._why_over,
             has_stem=has_stem,
         )
         self.interrupted = [trial.id for trial in history.trials.values() if trial.state == "interrupted"]
@@ -39,7 +40,10 @@ class Agenda:
     def tell(self, trial: Trial) -> None:
         """Of a finished trial."""
         self._unfinished.discard(trial.id)
-        self._schedule.tell(Result(trial.id, trial.candidate, trial.objective))
+        seconds = sum(trial.seconds.values()) if trial.state == "completed" else None
+        self._schedule.tell(
+            Result(trial.id, trial.candidate, trial.objective, seconds, trial.state == "stopped")
+        )
         if trial.state == "completed" and trial.steps:
             self._pacing.completed(trial.steps, trial.seconds)
 
@@ -68,6 +72,10 @@ class Agenda:
             self.gave_way.remove(trial_id := self._pacing.quickest(self.gave_way))
             return self._restart(trial_id, threads)
         return None
+
+    def _why_over(self, members: Sequence[int], *towers: Candidate) -> str | None:
+        imported = [part.candidate for member in members for part in self._history.trials[member].parts]
+        return self._settings.limits.why_over([*imported, *towers]) if self._settings.limits else None
 
     def _next_entry(self) -> Candidate | None:
         trials = self._history.trials

@@ -12,7 +12,7 @@ from phoenix.runs.folder import Run
 from phoenix.runs.trials import Part, Trial
 from phoenix.search import transfer
 from phoenix.search.mixer import fit_mixer
-from phoenix.search.options import ScheduleOptions
+from phoenix.search.schedule_options import ScheduleOptions
 from phoenix.search.validation import Validation
 from phoenix.training.jobs import Company, Job, Outcome
 from phoenix.training.phases import PhaseTimes
@@ -65,7 +65,11 @@ class Assembler:
             parts = [self._retrained(part, number, trial) for number, part in enumerate(parts)]
         weights = outcome.weights or {}
         if trial.candidate.has_own_tower:
-            parts.append(self._own_part(trial, weights))
+            # The worker measured all that trained, which may be more than this tower.
+            trained = () if self._ensemble.frozen else parts
+            flops = max((outcome.flops or 0) - sum(part.flops for part in trained), 0)
+            latency = (outcome.latency or 0) * flops / (outcome.flops or 1)
+            parts.append(dataclasses.replace(self._own_part(trial, weights), flops=flops, latency=latency))
         if len(parts) == 1 and not parts[0].input_parameters:
             return outcome, ()
         model = Blueprint(evenly(parts), under(MIXER, weights))

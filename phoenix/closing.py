@@ -1,6 +1,7 @@
 """The ensemble that is chosen from a search's trials when it ends."""
 
 import time
+from typing import Any
 
 import numpy as np
 
@@ -8,10 +9,11 @@ from phoenix.arrays import Array
 from phoenix.assembly import join_stored
 from phoenix.runs.recorder import Recorder
 from phoenix.runs.trials import CLOSING, Trial
-from phoenix.search.options import ClosingOptions
+from phoenix.search.schedule_options import ClosingOptions
 from phoenix.search.selection import MOST_VALUES, seconds_to_select, select
 from phoenix.search.validation import Validation, at_most
 from phoenix.space.candidate import Candidate, Recipe
+from phoenix.space.limits import Limits
 from phoenix.training.jobs import Outcome
 from phoenix.training.phases import PhaseTimes
 
@@ -28,7 +30,13 @@ def seconds_to_close(options: ClosingOptions, trials: int, validation: Validatio
     )
 
 
-def close(recorder: Recorder, options: ClosingOptions, validation: Validation, deadline: float) -> None:
+def close(
+    recorder: Recorder,
+    options: ClosingOptions,
+    validation: Validation,
+    deadline: float,
+    limits: Limits | None,
+) -> None:
     """Records the ensemble, or that one trial alone is best. `deadline` is by time.monotonic."""
     run, phase = recorder.run, PhaseTimes()
     ranked = run.history.ranked(run.objective)
@@ -44,12 +52,18 @@ def close(recorder: Recorder, options: ClosingOptions, validation: Validation, d
     # Where the last trials overran the limit, the ensemble is still worth a moment.
     deadline = max(deadline, time.monotonic() + _LEAST_SECONDS)
 
+    candidates = {part.place: part.candidate for trial in pool for part in trial.parts}
+
+    def fits(places: frozenset[Any]) -> bool:
+        is_over = limits and places not in towers and limits.why_over(map(candidates.__getitem__, places))
+        return len(places) <= options.most_towers and not is_over
+
     def has_time() -> bool:
         return time.monotonic() < deadline
 
     def choose(some: Array) -> tuple[list[Trial], list[float]]:
         loss = validation.losses(sample[some])[0]
-        shares = select([own[some] for own in logits], towers, options.most_towers, loss, has_time)
+        shares = select([own[some] for own in logits], towers, fits, loss, has_time)
         return [pool[index] for index in np.flatnonzero(shares)], shares[shares > 0].tolist()
 
     with phase("evaluate"):

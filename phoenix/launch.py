@@ -12,6 +12,7 @@ from phoenix.clock import Clock, within
 from phoenix.errors import ResumableError, UserError
 from phoenix.executors.executor import Executor
 from phoenix.executors.local import LocalExecutor
+from phoenix.executors.measuring import MeasuringProcess
 from phoenix.executors.messages import Predict, Predicted
 from phoenix.executors.resources import Slot, allocate
 from phoenix.observer import Observer
@@ -20,9 +21,10 @@ from phoenix.runs.blueprints import Blueprint
 from phoenix.runs.creation import check_usable, claim
 from phoenix.runs.folder import Run, is_run
 from phoenix.runs.recorder import Recorder, close_orphans
+from phoenix.spec.budget import budget
+from phoenix.spec.constraints import needs_sizes
 from phoenix.spec.problem import require_data
 from phoenix.spec.request import Request
-from phoenix.spec.settings import budget
 
 if TYPE_CHECKING:
     from phoenix.preparation import Prepared
@@ -60,6 +62,9 @@ def search(
         slots = allocate(spec.resources.workers, spec.resources.threads_per_worker, budget(spec).max_trials)
         executor = LocalExecutor(slots, modules, observer.note)
         cleanup.callback(executor.close)
+        measure = None
+        if needs_sizes(spec):
+            measure = cleanup.enter_context(contextlib.closing(MeasuringProcess(modules))).measure
 
         # Imported once the workers are starting: these take seconds too.
         from phoenix import preparation
@@ -68,11 +73,11 @@ def search(
         from phoenix.study import Ending, Study
 
         if resumes:
-            prepared = preparation.prepare_stored(request, Run(out), observer.note)
+            prepared = preparation.prepare_stored(request, Run(out), observer.note, measure)
         else:
             clock = Clock(started, limit=budget(spec).seconds)
             with within(clock, "reading the data"):
-                prepared = preparation.prepare_new(request, observer.note)
+                prepared = preparation.prepare_new(request, observer.note, measure)
             if source:
                 preparation.require_same_data(prepared, source.run)
             # A table's trials take seconds; others could each take more than the whole budget.
@@ -109,7 +114,7 @@ def search(
                 # A command that had no time to train is here to do what an earlier one could not.
                 limit = time.monotonic() + (clock.left() if had_time else math.inf)
                 if chosen.closing.most_towers > 1 and not run.history.is_closed:
-                    close(recorder, chosen.closing, validation, limit)
+                    close(recorder, chosen.closing, validation, limit, chosen.limits)
                 deadline = min(limit + _TEST_OVERTIME_SECONDS, time.monotonic() + _TEST_SECONDS)
                 _test_winner(recorder, prepared, executor, observer, deadline)
         except OSError as error:

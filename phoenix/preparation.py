@@ -1,5 +1,7 @@
 """From a request to data that is ready to train on, for a new run or a stored one."""
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -19,8 +21,11 @@ from phoenix.executors.messages import Setup
 from phoenix.metrics import METRICS, Scores
 from phoenix.runs.creation import create_run
 from phoenix.runs.folder import FORMAT_VERSION, OWN_SETTINGS, PREPROCESSING, Manifest, Run
+from phoenix.search.factory import create_strategy
 from phoenix.search.validation import Validation
 from phoenix.signature import Signature
+from phoenix.space.candidate import Candidate
+from phoenix.space.limits import Size
 from phoenix.spec import automatic, resources, resuming
 from phoenix.spec.generated.phoenix_spec_pb2 import PhoenixSpec
 from phoenix.spec.problem import data_options, objective, require_data, tower_signature
@@ -30,12 +35,15 @@ from phoenix.spec.support import strategy_name
 from phoenix.spec.tasks import primary_first, split_objective
 from phoenix.training.jobs import TrainingData
 
+Measuring = Callable[[Signature, int, Candidate], Size]  # the number is the longest sequence's steps
+
 
 @dataclass(frozen=True)
 class Prepared:
     spec: PhoenixSpec  # with every automatic choice made
     dataset: Dataset
     fold_of_row: Array
+    measure: Measuring | None = None
 
     @property
     def signature(self) -> Signature:
@@ -48,7 +56,9 @@ class Prepared:
             primary_first(self.spec).index(about) if about else 0
         ]
         in_units = isinstance(label, QuantityLabel) and name in ("loss", "rmse", "mae")
-        return settings(self.spec, self.signature, getattr(label, "scale", 1.0) if in_units else 1.0)
+        steps = self.dataset.examples.features.shape[1] if self.signature.family == "sequence" else 1
+        measure = functools.partial(self.measure, self.signature, steps) if self.measure else None
+        return settings(self.spec, self.signature, getattr(label, "scale", 1.0) if in_units else 1.0, measure)
 
     @property
     def validation(self) -> Validation:
@@ -89,6 +99,7 @@ class Prepared:
             automatic.resolve(asked, self.signature, folds, rows, affordable_steps),
             self.dataset,
             self.fold_of_row,
+            self.measure,
         )
 
     def summary(self) -> list[str]:
@@ -104,7 +115,7 @@ class Prepared:
         ]
 
 
-def prepare_new(request: Request, notify: Notify) -> Prepared:
+def prepare_new(request: Request, notify: Notify, measure: Measuring | None = None) -> Prepared:
     spec = request.spec
     require_data(spec)
     dataset = load_dataset(data_options(spec), notify, None, resources.cache(spec))
@@ -126,10 +137,9 @@ def prepare_new(request: Request, notify: Notify) -> Prepared:
         )
     fold_of_row = dataset.split(folds, spec.seed, automatic.choose_holdout(spec, signature, rows))
     dataset.require_labels_in_each(fold_of_row)
-    prepared = Prepared(spec, dataset, fold_of_row).resolved(spec)
+    prepared = Prepared(spec, dataset, fold_of_row, measure).resolved(spec)
     resolved, chosen = prepared.spec, prepared.settings
-    if not (chosen.suggestions or chosen.strategy):
-        raise UserError("\n".join(chosen.rejections))
+    _require_a_candidate(chosen)
     for path, step in (
         ("lr_warmup_steps", spec.learning_spec.lr_warmup_steps),
         ("stop_step", spec.replay.stop_step),
@@ -146,6 +156,22 @@ def prepare_new(request: Request, notify: Notify) -> Prepared:
     return prepared
 
 
+def _require_a_candidate(chosen: Settings) -> None:
+    space, reasons = chosen.space, list(chosen.rejections)
+    if chosen.strategy:
+        strategy = create_strategy(
+            chosen.strategy, space, maximize=chosen.objective.maximize, seed=chosen.seed
+        )
+        if not chosen.limits or strategy.ask(1):
+            return
+        blocks = ", ".join(space.smallest)
+        why = space.why_rejected(space.candidate(space.smallest, {})) or "the strategy does not build it"
+        reasons.append(f"No tower is within the constraints. The smallest is {blocks}, and {why}.")
+        reasons.append("Raise the limit, lower minimum_depth, or add smaller blocks to blocks_to_use.")
+    if not chosen.suggestions:
+        raise UserError("\n".join(reasons))
+
+
 def store(prepared: Prepared, request: Request, out: Path) -> None:
     dataset, fold_of_row = prepared.dataset, prepared.fold_of_row
     entries = len(prepared.settings.suggestions) if prepared.settings.is_replay else 0
@@ -156,7 +182,7 @@ def store(prepared: Prepared, request: Request, out: Path) -> None:
     create_run(out, manifest, prepared.spec, own, to_json(dataset.preprocessing), fold_of_row)
 
 
-def prepare_stored(request: Request, run: Run, notify: Notify) -> Prepared:
+def prepare_stored(request: Request, run: Run, notify: Notify, measure: Measuring | None = None) -> Prepared:
     if changes := resuming.differences(run.read_spec(OWN_SETTINGS), run.spec, request.own):
         raise _another_search(run, "other settings", changes)
     spec = resuming.continued(run.spec, request.spec)
@@ -171,7 +197,7 @@ def prepare_stored(request: Request, run: Run, notify: Notify) -> Prepared:
     ]
     if changes:
         raise _another_search(run, "other data", changes)
-    return Prepared(spec, dataset, run.fold_of_row())
+    return Prepared(spec, dataset, run.fold_of_row(), measure)
 
 
 def require_same_data(prepared: Prepared, source: Run) -> None:

@@ -19,6 +19,7 @@ from phoenix.runs.trials import FINISHED, Trial
 from phoenix.search.pacing import Pacing
 from phoenix.search.validation import Validation
 from phoenix.spec.settings import Settings
+from phoenix.stopping import EarlyStopping
 from phoenix.training.jobs import Outcome, Progress
 
 _POLL_SECONDS = 0.1
@@ -34,7 +35,7 @@ _HEARTBEAT_SECONDS = 5.0  # the most of the time limit that a kill can give back
 class Ending(enum.Enum):
     MAX_TRIALS = "the limit on trials was reached"
     TIME_LIMIT = "the time limit was reached"
-    SPACE_USED_UP = "the search space is used up: every candidate has been tried"
+    SPACE_USED_UP = "the search space is used up: the strategy has no candidate left to try"
     ALL_TRAINED = "every given tower was trained"
     REQUESTED = "the search was told to stop"
 
@@ -82,6 +83,7 @@ class Study:
             settings, recorder, self._pacing, has_stem=bool(validation.signature.vocabularies)
         )
         self._assembler = Assembler(recorder.run, settings.schedule, validation)
+        self._stopping = EarlyStopping(self._history, executor, len(settings.suggestions))
         self._running: dict[int, _Running] = {}
         self._retried: set[int] = set()
         self._take_stock()
@@ -141,7 +143,7 @@ class Study:
             if isinstance(work, Outcome):
                 self._record(work)
                 break  # so that a string of these cannot keep the workers, or a signal, waiting
-            self._executor.submit([work])
+            self._executor.submit([dataclasses.replace(work, bars=list(self._stopping.bars(trial.id)))])
         return None
 
     def _enforce_limits(self) -> None:
@@ -172,6 +174,7 @@ class Study:
 
     def _on_progress(self, progress: Progress) -> None:
         running, now = self._running[progress.trial_id], self._clock.elapsed()
+        self._stopping.report(progress.trial_id, progress.rungs, self._running)
         running.progress, running.first_report = progress, min(running.first_report, now)
         self._closing_seconds = max(self._closing_seconds, self._seconds_after_the_last_trial(progress))
         if running.cut or self._settings.is_replay or now > running.first_report + _FIRST_STEPS_SECONDS:
@@ -215,6 +218,7 @@ class Study:
                 else f"; {outcome.reason or 'its worker was ended before it could save'}"
             )
             outcome = dataclasses.replace(outcome, reason=running.cut.value + unsaved)
+        self._stopping.report(outcome.trial_id, outcome.rungs, self._running)
         trial = self._recorder.finish(outcome, metrics, towers)
         if trial.state in FINISHED:
             self._agenda.tell(trial)

@@ -43,9 +43,11 @@ def in_tmp(tmp_path, monkeypatch):
 def trained_here(monkeypatch):
     """Commands train for real, in this process, which spares each search the start of a worker."""
     from in_process import InProcess
+    from scripted import MeasuredHere
 
     executor = InProcess()
     monkeypatch.setattr("phoenix.launch.LocalExecutor", lambda *_: executor)
+    monkeypatch.setattr("phoenix.launch.MeasuringProcess", MeasuredHere)
     return executor
 
 

@@ -6,12 +6,11 @@ from phoenix.search.factory import create_strategy
 from phoenix.search.strategy import Result
 from phoenix.space.hyperparameters import Parameter
 from phoenix.space.space import SearchSpace
-from phoenix.spec.settings import strategy_options
-from phoenix.spec.support import STRATEGIES
+from phoenix.spec.strategies import plan_cooling, strategy_options
 
 RATE = Parameter("learning_rate", (0.001, 0.002, 0.004, 0.008, 0.016), 0.002)
 REDUCTION = "R"
-USUAL = f'num_blocks_in_cell: 2 reduction_block_type: "{REDUCTION}"'
+USUAL = f'num_blocks_in_cell: 2 reduction_block_type: "{REDUCTION}" budget {{ max_trials: 100 }}'
 
 
 def space(blocks="ABCD", minimum=3, maximum=3, parameters=(RATE,), thresholds=()):
@@ -21,8 +20,9 @@ def space(blocks="ABCD", minimum=3, maximum=3, parameters=(RATE,), thresholds=()
 def make(name, where, options="", *, maximize=False, seed=0):
     """`options` are fields of a spec."""
     spec = parse(USUAL).spec
-    spec.MergeFrom(parse(f"search_type: {STRATEGIES[name]} {options}").spec)
-    return create_strategy(strategy_options(spec), where, maximize=maximize, seed=seed)
+    spec.MergeFrom(parse(options).spec)
+    plan_cooling(spec)
+    return create_strategy(strategy_options(spec, name), where, maximize=maximize, seed=seed)
 
 
 def play(strategy, objective, trials, until=lambda candidate: False):

@@ -1,5 +1,6 @@
 """Runs the coordinator against pretend workers, on a clock that only they advance."""
 
+import functools
 import os
 import time
 import zlib
@@ -60,6 +61,9 @@ class Workers:
     def stop(self, trial_id):
         self._orders[trial_id] = "stop"
 
+    def set_bars(self, trial_id, bars):
+        self._running[trial_id][0].bars[:] = bars
+
     def kill(self, trial_id):
         self._orders[trial_id] = "kill"
 
@@ -99,6 +103,21 @@ class Workers:
         return {"w": np.array([job.trial_id])}, logits
 
 
+class MeasuredHere:
+    """Measures towers in the test's own process."""
+
+    def __init__(self, modules):
+        from phoenix.models.sizes import Measurer
+
+        self._measurer = functools.cache(Measurer)
+
+    def measure(self, signature, steps, candidate):
+        return self._measurer(signature, steps)(candidate)
+
+    def close(self):
+        pass
+
+
 @dataclass
 class Launched(Workers):
     """Stands in for the executor of a whole command. A tower's weights all equal its trial's id, and its
@@ -118,6 +137,7 @@ class Launched(Workers):
 
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr("phoenix.launch.LocalExecutor", launch)
+            patch.setattr("phoenix.launch.MeasuringProcess", MeasuredHere)
             patch.setattr(time, "monotonic", lambda: self.now)
             patch.setattr(os, "fsync", lambda descriptor: None)
             return cli(*arguments)

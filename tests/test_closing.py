@@ -28,13 +28,17 @@ def validation_of(signature, targets, folds):
     return Validation(None, signature, targets, np.ones(len(rows), "float32"), rows % folds, rows)
 
 
+def up_to(count):
+    return lambda towers: len(towers) <= count
+
+
 def test_selection_finds_shares_leaves_out_harm_and_keeps_to_the_cap():
     truth, errors = RNG.normal(size=5000), RNG.normal(size=(4, 5000))
     logits = [(truth + size * error)[:, None] for size, error in zip([1, 1, 2**0.5, 30], errors, strict=True)]
     loss, towers = task_losses(Signature((), 1), truth, np.ones(5000))[0], [frozenset([n]) for n in range(4)]
-    assert select(logits, towers, 8, loss) == pytest.approx([0.4, 0.4, 0.2, 0], abs=0.05)
-    assert select(logits, towers, 2, loss) == pytest.approx([0.5, 0.5, 0, 0], abs=0.05)
-    assert sorted(select(logits, towers, 8, loss, has_time=lambda: False)) == [0, 0, 0, 1]
+    assert select(logits, towers, up_to(8), loss) == pytest.approx([0.4, 0.4, 0.2, 0], abs=0.05)
+    assert select(logits, towers, up_to(2), loss) == pytest.approx([0.5, 0.5, 0, 0], abs=0.05)
+    assert sorted(select(logits, towers, up_to(8), loss, has_time=lambda: False)) == [0, 0, 0, 1]
 
 
 @pytest.mark.parametrize("folds", [1, 4])

@@ -5,11 +5,13 @@ from pathlib import Path
 
 import keras
 import pytest
+from landscapes import distance_from, make, play, space
 from support import request, write_orchard
 
 from phoenix import providers
 from phoenix.blocks.registry import get_block
 from phoenix.preparation import prepare_new
+from phoenix.search import registry
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -24,9 +26,17 @@ def test_the_example_spec_is_valid(in_tmp):
     assert request(example("spec.md", "pbtxt")).notes == ()
 
 
-@pytest.mark.parametrize("page", ["ensembles.md", "tasks.md"])
+@pytest.mark.parametrize("page", ["ensembles.md", "tasks.md", "trade-offs.md"])
 def test_an_example_of_some_fields_is_valid_and_all_read(page):
     assert request(example(page, "pbtxt")).notes == ()
+
+
+def test_the_example_strategy_searches(monkeypatch):
+    monkeypatch.setattr(registry, "_USERS", {})
+    exec(example("strategies.md", "python"), {})
+    results = play(make("restless", space()), distance_from("BCA"), 30)
+    assert len({result.candidate.key for result in results}) == 30
+    assert all(result.candidate.parents for result in results[1:4])
 
 
 def test_the_example_block_builds(own_registry):

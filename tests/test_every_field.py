@@ -1,7 +1,8 @@
 """Every field of the schema has a test of its effect, or a reason in the manual for having none.
 
 Most are tested here: a search with pretend workers runs with and without the field, and what the workers are
-given, or the run folder holds, must differ. The tests named below cover the rest.
+given, or the run folder holds, must differ. The strategies' options are tested alike in
+test_strategy_options.py, and the tests named below cover the rest.
 """
 
 import ast
@@ -15,6 +16,7 @@ import pytest
 from made_up import sentences, stripes, walks, write_conll, write_stripes
 from scripted import Launched, Script
 from support import LARGE, SMALL, orchard, parse, trials_of
+from test_strategy_options import OPTIONS
 
 from phoenix.providers import register_provider
 from phoenix.spec.generated.phoenix_spec_pb2 import PhoenixSpec
@@ -22,14 +24,21 @@ from phoenix.spec.generated.phoenix_spec_pb2 import PhoenixSpec
 TESTS = Path(__file__).parent
 ROWS = 'data { path: "rows.csv" label: "grade" }'
 BLOCKS = f'blocks_to_use: ["{SMALL}", "{LARGE}", "IDENTITY"]'
-TABLE = f"{ROWS} {BLOCKS} maximum_depth: 6 budget {{ max_trials: 16 }} training {{ train_steps: 100 }}"
+
+
+def with_search_type(number, trials=16):
+    rest = f"maximum_depth: 6 budget {{ max_trials: {trials} }} training {{ train_steps: 100 }}"
+    return f"{ROWS} {BLOCKS} search_type: {number} {rest}"
+
+
+TABLE = with_search_type(1)
 ONE = TABLE.replace("max_trials: 16", "max_trials: 1")
 IMAGES = 'data { path: "pictures" } blocks_to_use: "CONV_BN_16" budget { max_trials: 1 }'
 WORDS = 'data { path: "words.conll" } blocks_to_use: "GRU_64" budget { max_trials: 3 }'
 TASKS = f'{ONE} multi_task_spec [{{ label_name: "grade" }}, {{ label_name: "soil" }}]'
 ARRAYS = 'data { path: "arrays.npz" } blocks_to_use: "IDENTITY" budget { max_trials: 1 }'
-CELLS = f"{TABLE} search_type: 6 num_blocks_in_cell: 2"
-LEARNING = f"""{TABLE} search_type: 2 apply_dropouts_between_blocks: true
+CELLS = f"{with_search_type(6)} num_blocks_in_cell: 2"
+LEARNING = f"""{with_search_type(2)} apply_dropouts_between_blocks: true
     learning_spec {{ apply_exponential_decay: true apply_gradient_clipping: true
     apply_l2_regularization: true }}"""
 ENTRY = f'{{ architecture: "{SMALL}" step {{}} }}'
@@ -60,6 +69,12 @@ EFFECTS = {
         *('blocks_to_use: "IDENTITY"', "apply_dropouts_between_blocks: true", "beam_size: 5", "seed: 1"),
         *("increase_complexity_probability: 0", "budget.max_trials: 2", "budget.time_limit: 5s"),
         *("budget.trial_time_limit: 0.3s", "resources.keep_best: 2", "objective: accuracy"),
+        *(
+            "strategy: pso",
+            "enable_fast_termination: true",
+            "constraints.max_parameters: 2000",
+            "constraints.max_flops: 4000",
+        ),
         *("closing_ensemble.max_members: 2", "closing_ensemble.pool_size: 2"),
         *(
             f"learning_spec.apply_{name}: true"
@@ -114,11 +129,11 @@ EFFECTS = {
             ]
         ),
     ],
-    f"{TABLE} search_type: 100": [
+    with_search_type(100): [
         f"{name}_probability: 0.5" for name in ("mutate", "crossover", "random_architecture")
     ],
     CELLS: ["num_blocks_in_cell: 1", "reduction_block_type: IDENTITY", "replicate_cell: true"],
-    f"{TABLE.replace(': 16', ': 25')} search_type: 7": [
+    with_search_type(7, trials=25): [
         f"linear_model.{field}"
         for field in (
             "network_alignment: 2",
@@ -215,9 +230,7 @@ ELSEWHERE = {
     "ArchitectureReplay.starts_cold": "test_every_field.py::test_starts_cold_is_told_to_the_user",
     "TaskSpec.weight_is_a_feature": "test_tasks.py::test_a_providers_weights_come_from_either_side",
 }
-HARMONICA = (
-    f"{TABLE.replace(': 16', ': 60')} minimum_depth: 4 search_type: 4 harmonica {{ samples_per_stage: 18 }}"
-)
+HARMONICA = f"{with_search_type(4, trials=60)} minimum_depth: 4 harmonica {{ samples_per_stage: 18 }}"
 EFFECTS[HARMONICA] = [
     f"harmonica.{field}"
     for field in ("samples_per_stage: 12", "stages: 1", "degree: 1", "sparsity: 1", "restriction_size: 1")
@@ -348,8 +361,11 @@ def changed_fields(before, after):
 
 
 def test_no_field_lacks_both_a_test_of_its_effect_and_a_documented_reason():
-    tested = set(ELSEWHERE)
-    for spec, assignments in EFFECTS.items():
+    tested, of_strategies = (
+        set(ELSEWHERE),
+        [f"{name}.{one}" for name, some in OPTIONS.items() for one in some],
+    )
+    for spec, assignments in (EFFECTS | {"": of_strategies}).items():
         for assignment in assignments:
             changed = parse(spec)
             changed.overlay(parse(assignment, from_flag=True))

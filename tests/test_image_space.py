@@ -6,11 +6,11 @@ from support import request
 
 from phoenix.blocks.registry import get_block
 from phoenix.search.factory import create_strategy
+from phoenix.search.registry import BUILT_IN
 from phoenix.search.strategy import Result
 from phoenix.signature import Signature
 from phoenix.spec import automatic
 from phoenix.spec.settings import settings
-from phoenix.spec.support import STRATEGIES
 
 CONV, DOWN, DENSE, MEAN = (
     "CONVOLUTION_3X3",
@@ -45,11 +45,11 @@ def test_repair_orders_the_blocks_around_one_flatten():
     assert space.candidate(("FLATTEN", CONV, "DOWNSAMPLE_FLATTEN"), {}).architecture == (CONV, "FLATTEN")
 
 
-@pytest.mark.parametrize("name", STRATEGIES)
+@pytest.mark.parametrize("name", BUILT_IN)
 def test_every_proposal_is_repaired_new_and_feasible(name):
     shrinking = "FIXED_CHANNEL_STRIDE_96_2"
     found = search(
-        f'search_type: {STRATEGIES[name]} blocks_to_use: ["{CONV}", "{shrinking}", "{DENSE}"] '
+        f'strategy: "{name}" blocks_to_use: ["{CONV}", "{shrinking}", "{DENSE}"] '
         "minimum_depth: 3 maximum_depth: 6",
         60,
     )
@@ -84,7 +84,7 @@ def test_a_hopeless_suggestion_is_rejected_with_its_reason():
 
 
 def test_children_inherit_a_suggested_flatten():
-    chosen = resolved(f'blocks_to_use: "{CONV}" increase_complexity_minimum_trials: 0')
+    chosen = resolved(f'blocks_to_use: "{CONV}" increase_complexity_minimum_trials: 0 search_type: 1')
     strategy = create_strategy(chosen.strategy, chosen.space, maximize=True, seed=0)
     strategy.tell(Result(1, chosen.space.candidate((CONV, "FLATTEN"), {}), 1))
     assert strategy.ask(1)[0].architecture == (CONV, CONV, "FLATTEN")

@@ -11,7 +11,7 @@ from support import LARGE, SMALL, trials_of, write_orchard
 
 from phoenix.runs.folder import Run
 
-SPACE = f'blocks_to_use: ["{SMALL}", "{LARGE}", "IDENTITY"] minimum_depth: 1 maximum_depth: 4'
+SPACE = f'blocks_to_use: ["{SMALL}", "{LARGE}", "IDENTITY"] minimum_depth: 1 maximum_depth: 4 search_type: 1'
 NONADAPTIVE = "ensemble_spec { ensemble_search_type: 2 nonadaptive_search { %s } }"
 INTERMIXED = "ensemble_spec { ensemble_search_type: 4 intermixed_search { %s } }"
 ADAPTIVE = "ensemble_spec { ensemble_search_type: 1 adaptive_search { %s } }"

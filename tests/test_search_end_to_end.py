@@ -127,7 +127,11 @@ def test_other_settings_or_data_are_refused_with_the_difference(cli, trials):
 
 def test_a_seed_repeats_exactly_also_when_the_run_is_extended(cli, trials):
     def without_times(listed):
-        return [trial | {"seconds": None} for trial in listed]
+        # The winner of the shorter run was tested too.
+        return [
+            trial | {"seconds": None} | ({"test_metrics": None} if n else {})
+            for n, trial in enumerate(listed)
+        ]
 
     for budget in (2, 3):
         cli(*SEARCH, "--max_trials", budget, "--out", "again").ok()

@@ -42,11 +42,11 @@ def test_published_fields_keep_their_numbers_types_and_defaults(reference):
                 holder = known[field.containing_type.name]._concrete_class()
                 assert getattr(text_format.Parse(f"{name}: {default}", holder), name) == field.default_value
     ours = ("DataSpec", "TrainingSpec", "BudgetSpec", "ResourcesSpec", "HarmonicaSpec")
-    ours += ("ClosingEnsembleSpec", "ReplayStep")
+    ours += ("ClosingEnsembleSpec", "ReplayStep", "ConstraintsSpec")
     below_100 = {
         field.full_name
         for message in known.values()
-        if message.name not in ours and message.file.package != "model_search"
+        if message.name not in ours and not message.file.package.endswith(("model_search", "strategy_spec"))
         for field in message.fields
         if field.number < 100
     }

@@ -1,26 +1,34 @@
 """What every strategy promises."""
 
+import dataclasses
+import random
+
 import pytest
 from landscapes import RATE, distance_from, make, play, searched, space
 
+from phoenix.search.registry import BUILT_IN
+from phoenix.search.sampling import BruteForce
 from phoenix.search.strategy import Result
 from phoenix.space.candidate import Candidate
-from phoenix.spec.support import STRATEGIES
 
 OPTIONS = {
     "genetic": "mutate_probability: 0.1 crossover_probability: 0.4 random_architecture_probability: 0.1",
     "harmonica": "harmonica { samples_per_stage: 10 }",
+    "regularized_evolution": "regularized_evolution { population_size: 10 tournament_size: 3 }",
 }
 OBJECTIVE = distance_from("BCA")
 
 
-@pytest.fixture(params=STRATEGIES)
+@pytest.fixture(params=BUILT_IN)
 def create(request):
     """Towers of three searched blocks, by default; constrained descent adds a reduction to them."""
 
-    def create(blocks="ABCD", **keywords):
+    def create(blocks="ABCD", maximize=False, seed=0, **limits):
         where = space(blocks, maximum=4 if request.param == "constrained_descent" else 3)
-        return make(request.param, where, OPTIONS.get(request.param, ""), **keywords)
+        options = OPTIONS.get(request.param, "")
+        return make(
+            request.param, dataclasses.replace(where, **limits), options, maximize=maximize, seed=seed
+        )
 
     return create
 
@@ -53,7 +61,49 @@ def test_candidates_stay_inside_the_space(create):
 
 def test_the_seed_decides_the_sequence(create):
     first, again, other = (keys(play(create(seed=seed), OBJECTIVE, 30)) for seed in (1, 1, 2))
-    assert first == again != other
+    assert first == again
+    assert (first == other) == isinstance(create(), BruteForce)
+
+
+def test_many_workers_are_kept_busy_while_results_come_out_of_order(create):
+    strategy, rng = create(), random.Random(0)
+    running, told = strategy.ask(8), []
+    while len(told) < 60:
+        assert len(running) == 8
+        told.append(running.pop(rng.randrange(8)))
+        strategy.tell(Result(len(told), told[-1], OBJECTIVE(told[-1])))
+        running += strategy.ask(1)
+    assert len({candidate.key for candidate in told + running}) == 68
+
+
+def test_nothing_rejected_is_proposed_even_where_few_towers_fit(create):
+    def why_rejected(tower):
+        return "too large" if sum(block not in "AR" for block in tower.architecture) > 1 else None
+
+    strategy = create("ABCDEFGHIJKLMNOP", why_rejected=why_rejected, smallest=tuple("AAA"))
+    results = play(strategy, OBJECTIVE, 40)
+    assert len(set(keys(results))) == 40
+    assert not any(why_rejected(result.candidate) for result in results)
+
+
+def test_the_few_candidates_within_a_limit_are_all_found_and_none_is_known_at_once(create):
+    def only(allowed):
+        return lambda tower: (
+            asked.append(tower) or (None if set(tower.architecture) <= set(allowed) else "too large")
+        )
+
+    asked, blocks = [], "ABCDEFGHIJKLMNOP"
+    assert create(blocks, why_rejected=only(""), smallest=tuple("AAA")).ask(1) == []
+    assert len(asked) < 100
+    assert len(play(create(blocks, why_rejected=only("APR"), smallest=tuple("AAA")), OBJECTIVE, 99)) == 40
+
+
+@pytest.mark.parametrize("name", sorted(set(BUILT_IN) - {"random", "harmonica", "brute_force"}))
+def test_towers_vary_in_depth(name):
+    results = play(make(name, space("AB", 1, 6, thresholds=(0,))), lambda c: -len(c.architecture), 70)
+    depths = {len(result.candidate.architecture) for result in results}
+    assert len(depths) > 1
+    assert depths <= set(range(1, 7))
 
 
 def test_maximising_the_negative_is_minimising(create):

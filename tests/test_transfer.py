@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from phoenix.search.options import TransferOptions
+from phoenix.search.schedule_options import TransferOptions
 from phoenix.search.strategy import Observation
 from phoenix.search.transfer import choose_donors, corresponds, mean_weights
 from phoenix.space.candidate import Candidate

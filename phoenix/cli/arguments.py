@@ -71,7 +71,9 @@ def define_repeated(values: flags.FlagValues, name: str, meaning: str) -> None:
 
 
 def define_module(values: flags.FlagValues) -> None:
-    define_repeated(values, "module", "A Python file or module that registers your own blocks or provider")
+    define_repeated(
+        values, "module", "A Python file or module that registers your own blocks, provider or strategy"
+    )
 
 
 def define_trial(values: flags.FlagValues) -> None:

@@ -25,5 +25,7 @@ def run(arguments: Arguments) -> int:
 
     for line in prepare_new(request, warn).summary():
         print(printable(line))
+    if request.spec.constraints.ListFields():
+        warn("Towers are held to the constraints when a search starts: measuring them takes Keras.")
     print("The spec and the data are valid.")
     return 0

@@ -20,6 +20,7 @@ COMMANDS = {
     "evaluate": "Score a run's model on a file with labels",
     "trials": "List a run's trials, best first",
     "show": "Describe one trial",
+    "simulate": "Compare strategies on a table of recorded results",
     "check": "Check a spec and its data, without training",
     "blocks": "List the blocks that towers are made of",
     "init": "Write a spec to start from",

@@ -7,10 +7,10 @@ from absl import flags
 from phoenix.cli.arguments import Arguments, define_module, define_repeated, define_text
 from phoenix.cli.output import warn
 from phoenix.errors import UserError, suggest
+from phoenix.search.registry import BUILT_IN
 from phoenix.spec.document import Document
 from phoenix.spec.generated.phoenix_spec_pb2 import DataSpec, PhoenixSpec
 from phoenix.spec.request import Override, Request, make_request
-from phoenix.spec.support import STRATEGIES
 from phoenix.spec.tasks import tasks_text
 
 # Each flag's field, its type or its choices, and its meaning.
@@ -36,7 +36,7 @@ _FLAGS: dict[str, tuple[str, type | dict[str, int], str]] = {
     "max_trials": ("budget.max_trials", int, "Finished trials in the whole run"),
     "time_limit": ("budget.time_limit", str, "Wall time of the whole run, such as 90s, 10m or 2h"),
     "trial_time_limit": ("budget.trial_time_limit", str, "A trial that takes longer fails"),
-    "strategy": ("search_type", dict(STRATEGIES), f"One of {', '.join(STRATEGIES)}"),
+    "strategy": ("strategy", str, f"One of {', '.join(BUILT_IN)}; by default the first"),
     "seed": ("seed", int, "Seeds the folds, the strategy and the trials"),
     "folds": ("training.folds", int, "Models in a trial's bag; 1 is a single holdout"),
     "train_steps": ("training.train_steps", int, "The most updates in a trial"),
@@ -50,7 +50,7 @@ def define_spec_flags(values: flags.FlagValues, without: Collection[str] = ()) -
     for name in _FLAGS:
         if name not in without:
             define_flag(values, name)
-    define_repeated(values, "set", "Overrides fields of the spec, as in --set 'beam_size: 3'")
+    define_repeated(values, "set", "Overrides fields of the spec, as in --set 'maximum_depth: 3'")
     define_module(values)
 
 

@@ -1,5 +1,6 @@
 import csv
 import sys
+from collections.abc import Callable
 
 from absl import flags
 
@@ -8,7 +9,7 @@ from phoenix.cli.arguments import Arguments, define_format
 from phoenix.runs.folder import Run
 from phoenix.runs.trials import Trial
 
-USAGE = "RUN [--format table|csv|json]"
+USAGE = "RUN [--format table|csv|json] [--pareto parameters|flops|latency]"
 
 _CSV_COLUMNS = (
     "id",
@@ -21,26 +22,40 @@ _CSV_COLUMNS = (
     "steps",
     "reason",
 )
+_COSTS: dict[str, tuple[str, Callable[[Trial], str]]] = {
+    "flops": ("flops", lambda trial: f"{trial.flops:,}"),
+    "latency": ("microseconds a row", lambda trial: output.number(1e6 * (trial.latency or 0))),
+}
 
 
 def define_flags(values: flags.FlagValues) -> None:
     define_format(values, "table", "csv", "json")
+    meaning = "Only the trials that no other beats in both the objective and parameters, flops or latency"
+    flags.DEFINE_enum("pareto", None, ["parameters", "flops", "latency"], meaning, flag_values=values)
 
 
 def run(arguments: Arguments) -> int:
     run = Run(arguments.run_folder())
-    trials = run.leaderboard()
-    if arguments.flags.format == "json":
-        output.print_json([trial.to_json() for trial in trials])
-    elif arguments.flags.format == "csv":
-        rows = [_flat(trial) for trial in trials]
+    cost, form = arguments.flags.pareto, arguments.flags.format
+    trials = run.pareto_front(cost) if cost else run.leaderboard()
+    # A measured time would make the listings of equal runs differ, so it is there only when asked for.
+    extras = [{cost: getattr(trial, cost)} if cost else {} for trial in trials]
+    if form == "json":
+        output.print_json([trial.to_json() | extra for trial, extra in zip(trials, extras, strict=True)])
+    elif form == "csv":
+        rows = [_flat(trial) | extra for trial, extra in zip(trials, extras, strict=True)]
         columns = dict.fromkeys([*_CSV_COLUMNS, *(name for row in rows for name in row)])
         writer = csv.DictWriter(sys.stdout, list(columns), lineterminator="\n")
         writer.writeheader()
         writer.writerows(rows)
     else:
         header = "id", "state", run.objective.name, "parameters", "steps", "seconds", "architecture"
-        output.print_table([header, *map(_row, trials)])
+        lines = [header, *map(_row, trials)]
+        if cost in _COSTS:
+            title, show = _COSTS[cost]
+            cells = [title, *map(show, trials)]
+            lines = [(*line[:3], cell, *line[3:]) for line, cell in zip(lines, cells, strict=True)]
+        output.print_table(lines)
     return 0
 
 

@@ -28,6 +28,9 @@ class Executor(Protocol):
     def stop(self, trial_id: int) -> None:
         """Asks for the trial to end after its present chunk."""
 
+    def set_bars(self, trial_id: int, bars: tuple[float, ...]) -> None:
+        """In place of those that its job had."""
+
     def kill(self, trial_id: int) -> None: ...
 
     def poll(self, seconds: float) -> list[Event]:

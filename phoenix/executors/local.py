@@ -7,7 +7,7 @@ from multiprocessing.connection import wait
 
 from phoenix.errors import ResumableError
 from phoenix.executors.executor import Event
-from phoenix.executors.messages import Done, Lost, Predict, Predicted, Ready, Setup, Stop, Train
+from phoenix.executors.messages import Bars, Done, Lost, Predict, Predicted, Ready, Setup, Stop, Train
 from phoenix.executors.process import WorkerProcess
 from phoenix.executors.resources import Slot
 from phoenix.training.jobs import Job, Outcome
@@ -58,6 +58,11 @@ class LocalExecutor:
         for worker in self._workers:
             if trial_id in worker.trials:
                 worker.send(Stop(trial_id))
+
+    def set_bars(self, trial_id: int, bars: tuple[float, ...]) -> None:
+        for worker in self._workers:
+            if trial_id in worker.trials:
+                worker.send(Bars(trial_id, bars))
 
     def kill(self, trial_id: int) -> None:
         for worker in self._workers:

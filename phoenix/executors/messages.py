@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from phoenix.arrays import Array, Rows
 from phoenix.models.saved import SavedModel
 from phoenix.signature import Signature
+from phoenix.space.candidate import Candidate
 from phoenix.training.jobs import Job, Plan, Streaming, TrainingData
 
 
@@ -23,6 +24,23 @@ class Train:
 @dataclass(frozen=True)
 class Stop:
     trial_id: int
+
+
+@dataclass(frozen=True)
+class Bars:
+    """Successive halving's, as they are now."""
+
+    trial_id: int
+    bars: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Measure:
+    """Answered with a Size."""
+
+    candidate: Candidate
+    signature: Signature
+    steps: int
 
 
 @dataclass(frozen=True)

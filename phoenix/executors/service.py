@@ -1,5 +1,6 @@
 """What a worker does: carries out orders, one at a time."""
 
+import functools
 import resource
 import sys
 import time
@@ -8,11 +9,14 @@ from multiprocessing.connection import Connection
 
 import numpy as np
 
-from phoenix.executors.messages import Done, Predict, Predicted, Ready, Setup, Stop, Train
+from phoenix.executors.messages import Bars, Done, Measure, Predict, Predicted, Ready, Setup, Stop, Train
 from phoenix.models.bags import build_bag, predict_logits
+from phoenix.models.sizes import Measurer
+from phoenix.space.candidate import Candidate
+from phoenix.space.limits import Size
 from phoenix.training import backend
 from phoenix.training.evaluate import evaluate_batch
-from phoenix.training.jobs import Progress
+from phoenix.training.jobs import Job, Progress
 from phoenix.training.resident import ResidentData
 from phoenix.training.streamed import StreamedData
 from phoenix.training.workspace import WorkspaceCache
@@ -29,12 +33,14 @@ def serve(connection: Connection, threads: int, modules: Sequence[str]) -> None:
     load_modules(modules)
     connection.send(Ready(backend.has_accelerator()))
     workspaces, monitor, settled_bytes = WorkspaceCache(), _Monitor(connection), 0
+    measurer = functools.cache(Measurer)
     while True:
         match connection.recv():
             case Setup(host, plan, streaming):
                 in_memory = isinstance(host.features, np.ndarray)
                 data = ResidentData(host) if in_memory else StreamedData(host, plan.batch_size, streaming)
             case Train(jobs):
+                monitor.jobs = {job.trial_id: job for job in jobs}
                 for outcome in evaluate_batch(
                     jobs, data, plan, stack_bytes=_STACK_BYTES, workspaces=workspaces, monitor=monitor
                 ):
@@ -44,13 +50,16 @@ def serve(connection: Connection, threads: int, modules: Sequence[str]) -> None:
                 connection.send(Done(leaking=_peak_bytes() > settled_bytes + _LEAK_BYTES))
             case Predict(saved, signature, features):
                 connection.send(Predicted(predict_logits(build_bag(saved, signature), features)))
-            case Stop():
+            case Measure(candidate, signature, steps):
+                connection.send(_size(measurer(signature, steps), candidate))
+            case Stop() | Bars():
                 pass  # it crossed with the trial's outcome
 
 
 class _Monitor:
     def __init__(self, connection: Connection) -> None:
         self.stopped: set[int] = set()
+        self.jobs: dict[int, Job] = {}
         self._connection = connection
         self._reported = 0.0
 
@@ -60,8 +69,19 @@ class _Monitor:
             for report in reports:
                 self._connection.send(report)
         while self._connection.poll():
-            self.stopped.add(self._connection.recv().trial_id)
+            match self._connection.recv():
+                case Stop(trial_id):
+                    self.stopped.add(trial_id)
+                case Bars(trial_id, bars) if trial_id in self.jobs:
+                    self.jobs[trial_id].bars[:] = bars
         return self.stopped
+
+
+def _size(measure: Measurer, candidate: Candidate) -> Size:
+    try:
+        return measure(candidate)
+    except Exception:  # a user's block may raise anything
+        return Size()
 
 
 def _peak_bytes() -> int:

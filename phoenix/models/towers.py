@@ -66,7 +66,14 @@ def build_tower(
     mask = ops.cast(features[:, :, :1] > 0, "float32") if signature.family == "sequence" else None
     variables = dict(stem.variables)
     outputs = _apply_blocks(stem.output, candidate, mask, disturb, "", variables)
-    x = _readout(outputs[-1], mask, signature)
+    return Tower(build_ending(outputs[-1], mask, candidate, signature, variables), variables, outputs)
+
+
+def build_ending(
+    x: Tensor, mask: Tensor, candidate: Candidate, signature: Signature, variables: dict[str, Any]
+) -> Tensor:
+    """From the last block's output to the logits."""
+    x = _readout(x, mask, signature)
     if signature.last_dense:
         x = _dense(x, signature.shared_width or signature.outputs, "logits/", variables)
     elif x.shape[-1] != signature.outputs and not signature.tasks:
@@ -77,7 +84,7 @@ def build_tower(
         _head(x, head, candidate, mask if signature.per_step else None, f"task{number}/", variables)
         for number, head in enumerate(signature.tasks)
     ]
-    return Tower(side_by_side(heads or [x]), variables, outputs)
+    return side_by_side(heads or [x])
 
 
 def _apply_blocks(
@@ -135,11 +142,12 @@ def _readout(x: Tensor, mask: Tensor, signature: Signature) -> Tensor:
     return ops.sum(x * ops.cast(from_last_step_on, "float32"), axis=1)  # the padding is all zeros
 
 
-def _named_variables(prefix: str, inputs: list[Tensor], y: Tensor) -> dict[str, Any]:
-    """Of the layers between the inputs and `y`."""
+def layers_between(inputs: list[Tensor], y: Tensor) -> list[keras.Layer]:
     distinct = {id(x): x for x in inputs if x is not None}
-    if id(y) in distinct:
-        return {}
-    steps = keras.Function(list(distinct.values()), y).operations
-    variables = [variable for step in steps if isinstance(step, keras.Layer) for variable in step.weights]
+    steps = [] if id(y) in distinct else keras.Function(list(distinct.values()), y).operations
+    return [step for step in steps if isinstance(step, keras.Layer)]
+
+
+def _named_variables(prefix: str, inputs: list[Tensor], y: Tensor) -> dict[str, Any]:
+    variables = [variable for layer in layers_between(inputs, y) for variable in layer.weights]
     return {f"{prefix}{index}_{variable.name}": variable for index, variable in enumerate(variables)}

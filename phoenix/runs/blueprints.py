@@ -13,7 +13,6 @@ from phoenix.models.saved import MIXER, STEM, SavedModel, SavedTower, count_para
 from phoenix.runs.folder import LOGITS, Run
 from phoenix.runs.storage import read_arrays
 from phoenix.runs.trials import Part, Trial
-from phoenix.space.candidate import Candidate
 
 # In the file of a mixer that was fitted to a single holdout. It would teach a student those rows' labels.
 _SAW_VALIDATION = "mixer_saw_validation"
@@ -47,10 +46,7 @@ class Blueprint:
         return Blueprint(self.parts) if self.saw_validation else self
 
     def load(self, run: Run) -> SavedModel:
-        towers = tuple(
-            SavedTower(Candidate(part.architecture, part.hparams), read_tower(run, part))
-            for part in self.parts
-        )
+        towers = tuple(SavedTower(part.candidate, read_tower(run, part)) for part in self.parts)
         digest = hashlib.sha256(repr(self.parts).encode())
         for values in self.mixer.values():
             digest.update(values.tobytes())

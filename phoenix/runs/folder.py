@@ -86,6 +86,17 @@ class Run:
         unscored = [trial for trial in self.history.trials.values() if trial.objective is None]
         return best_first(self.history.everything(), self.objective) + unscored
 
+    def pareto_front(self, cost: str) -> list[Trial]:
+        """Best first: each trial that costs less than all that are as good. `cost` is a field of Trial."""
+        measured = [t for t in self.history.everything() if t.objective is not None and getattr(t, cost)]
+        front: list[Trial] = []
+        for trial in sorted(
+            measured, key=lambda t: (self.objective.as_loss(t.objective or 0), getattr(t, cost))
+        ):
+            if not front or getattr(trial, cost) < getattr(front[-1], cost):
+                front.append(trial)
+        return front
+
     def winner(self, *, single_tower: bool = False) -> Trial | None:
         """In a replay, only its last entry: the others are just what that is built from."""
         trials, last = self.history.everything(), self.manifest.replay_entries

@@ -11,7 +11,7 @@ from phoenix.runs.creation import write_manifest
 from phoenix.runs.folder import FORMAT_VERSION, JOURNAL, LOGITS, SPEC, Run, orphan_record, replay_file
 from phoenix.runs.journal import JournalWriter, Record
 from phoenix.runs.storage import DamagedFile, read_arrays, write_arrays, write_text
-from phoenix.runs.trials import CLOSING, Part, Trial, candidate_fields
+from phoenix.runs.trials import CLOSING, FINISHED, Part, Trial, candidate_fields
 from phoenix.space.candidate import Candidate
 from phoenix.spec.files import spec_text
 from phoenix.spec.replay import replay_spec
@@ -86,7 +86,7 @@ class Recorder:
     def prune(self, needed: Collection[int]) -> None:
         """Keeps the weights of the best single towers, the best ensembles, and the `needed` trials."""
         # An unfinished trial may yet fail, so it does not take a finished one's place.
-        finished = [trial for trial in self.history.ranked(self.run.objective) if trial.state == "completed"]
+        finished = [trial for trial in self.history.ranked(self.run.objective) if trial.state in FINISHED]
         for are_ensembles in (False, True):
             alike = [trial for trial in finished if (trial.candidate.kind == "ensemble") == are_ensembles]
             for trial in alike[self.run.spec.resources.keep_best :]:
@@ -127,6 +127,9 @@ class Recorder:
             "test_metrics": None,
             "parameters": outcome.parameters,
             "steps": outcome.steps,
+            "flops": sum(part.flops for part in towers) or outcome.flops,
+            "latency": sum(part.latency for part in towers) or outcome.latency,
+            "rungs": outcome.rungs,
             **self._write_arrays(outcome, f"weights/{outcome.trial_id}-{attempt}"),
         }
         self._write_replay(dataclasses.replace(before, **fields))

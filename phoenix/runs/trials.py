@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -29,6 +29,12 @@ class Part:
     prefix: str = ""
     embeddings: str = ""  # equal for towers that share them
     input_parameters: int = 0  # in those
+    flops: int = 0
+    latency: float = 0
+
+    @property
+    def candidate(self) -> Candidate:
+        return Candidate(self.architecture, self.hparams)
 
     @property
     def place(self) -> tuple[str | None, str]:
@@ -54,10 +60,20 @@ class Trial:
     test_metrics: Scores | None = None
     towers: tuple[Part, ...] = ()  # empty where `parts` can tell without
     held_out_objective: float | None = None  # of the closing ensemble
+    flops: int | None = None
+    latency: float | None = None  # in seconds a row
+    rungs: Sequence[float] = ()  # its validation loss at each that it reached
 
     @property
     def parts(self) -> tuple[Part, ...]:
-        own = Part(self.id, self.candidate.architecture, self.candidate.hparams, self.parameters or 0)
+        own = Part(
+            self.id,
+            self.candidate.architecture,
+            self.candidate.hparams,
+            self.parameters or 0,
+            flops=self.flops or 0,
+            latency=self.latency or 0,
+        )
         towers = self.towers or ((own,) if self.candidate.has_own_tower else ())
         return tuple(dataclasses.replace(part, file=part.file or self.weights) for part in towers)
 
@@ -76,6 +92,7 @@ class Trial:
             "metrics": self.metrics,
             "test_metrics": self.test_metrics,
             "parameters": self.parameters,
+            "flops": self.flops,
             "steps": self.steps,
             "reason": self.reason,
             "seconds": self.seconds,

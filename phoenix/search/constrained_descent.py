@@ -30,7 +30,7 @@ class ConstrainedDescent(CoordinateDescent):
     def _allowed_length(self) -> int:
         return min(self._cells.capacity(super()._allowed_length()), self._longest())
 
-    def _lengths(self) -> range:
+    def lengths(self) -> range:
         longest = self._longest()
         shortest = longest if self._cells.replicate else min(self.space.minimum_depth, longest)
         return range(shortest, (longest if self.descent.growth_probability else shortest) + 1)

@@ -1,5 +1,6 @@
 """Adaptive coordinate descent: one change at a time to one of the best trials."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,6 +11,8 @@ from phoenix.search.strategy import MAX_REPEATS, Strategy
 from phoenix.space.candidate import Architecture, Candidate, Hparams
 from phoenix.space.space import SearchSpace
 
+_FURTHEST_STEP = 16  # a recorded table's column may have thousands of values
+
 
 class CoordinateDescent(Strategy):
     """Each block and each hyperparameter is a coordinate; a child inherits all but one."""
@@ -18,10 +21,12 @@ class CoordinateDescent(Strategy):
         super().__init__(space, maximize=maximize, seed=seed)
         self.descent = options
 
-    def _propose(self, rng: Generator) -> Candidate | None:
+    def propose(self, rng: Generator) -> Candidate | None:
         if not self.ranking:
-            blocks = self.space.random_blocks(self._lengths().start, rng)
-            return self._first_new([self._candidate(blocks, {})])
+            blocks = self.space.random_blocks(self.lengths().start, rng)
+            return (
+                self.first_new([self._candidate(blocks, {})]) if blocks else None
+            )  # a table has no defaults
         beam = self.ranking[: self.descent.beam_size]
         # Once every neighbour of the beam is taken, the next best trials stand in.
         reserves = self.ranking[len(beam) : len(beam) + MAX_REPEATS]
@@ -40,7 +45,7 @@ class CoordinateDescent(Strategy):
             moves.reverse()
         if self._decides_to_grow(blocks, rng):
             moves.insert(0, ((deeper, hparams) for deeper in self._grown(blocks, rng)))
-        return self._first_new(self._candidate(*point, parents) for move in moves for point in move)
+        return self.first_new(self._candidate(*point, parents) for move in moves for point in move)
 
     def _decides_to_grow(self, blocks: Architecture, rng: Generator) -> bool:
         return len(blocks) < self._allowed_length() and rng.random() < self.descent.growth_probability
@@ -48,14 +53,14 @@ class CoordinateDescent(Strategy):
     def _allowed_length(self) -> int:
         return self.space.allowed_depth(len(self.ranking))
 
-    def _lengths(self) -> range:
+    def lengths(self) -> range:
         longest = self.space.maximum_depth if self.descent.growth_probability else self.space.minimum_depth
         return range(self.space.minimum_depth, longest + 1)
 
     def _searched_blocks(self, architecture: Architecture, rng: Generator) -> Architecture:
         """What a child starts from. A user's suggestion may be too short, and is filled up at random."""
         blocks = self.space.searched(architecture)
-        return blocks + self.space.random_blocks(self._lengths().start - len(blocks), rng)
+        return blocks + self.space.random_blocks(self.lengths().start - len(blocks), rng)
 
     def _grown(self, blocks: Architecture, rng: Generator) -> Iterator[Architecture]:
         for choice in rng.permutation(len(self.space.blocks)):
@@ -75,7 +80,10 @@ class CoordinateDescent(Strategy):
         changes = []
         for parameter in self.space.parameters:
             here = parameter.index_near(hparams.get(parameter.name, parameter.default)) or 0
-            for index, value in enumerate(parameter.values):
+            reach = _FURTHEST_STEP if parameter.ordered else len(parameter.values)
+            for index, value in itertools.islice(
+                enumerate(parameter.values), max(here - reach, 0), here + reach + 1
+            ):
                 distance = max(abs(index - here), 1) if parameter.ordered else 1
                 changes.append((rng.exponential() * distance, parameter.name, value))
         for choice in np.argsort([delay for delay, _, _ in changes]):

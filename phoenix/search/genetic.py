@@ -26,11 +26,11 @@ class Genetic(CoordinateDescent):
         super().__init__(space, descent, maximize=maximize, seed=seed)
         self._options = options
 
-    def _propose(self, rng: Generator) -> Candidate | None:
+    def propose(self, rng: Generator) -> Candidate | None:
         if rng.random() < self._options.random_probability:
-            lengths = [length for length in self._lengths() if length <= self._allowed_length()]
-            return self._first_new([self._random(int(rng.choice(lengths)), rng)])
-        return self._offspring(rng) or super()._propose(rng)
+            lengths = [length for length in self.lengths() if length <= self._allowed_length()]
+            return self.first_new([self.random(int(rng.choice(lengths)), rng)])
+        return self._offspring(rng) or super().propose(rng)
 
     def _offspring(self, rng: Generator) -> Candidate | None:
         if not self.ranking:
@@ -46,10 +46,10 @@ class Genetic(CoordinateDescent):
             blocks, hparams = _cross(blocks, hparams, self._unrepaired(mate.candidate), rng)
             parents += (mate.trial_id,)
         blocks, hparams = self._mutate(blocks, hparams, rng)
-        if self._is_new(self._candidate(blocks, hparams)):
+        if self.is_new(self._candidate(blocks, hparams)):
             if self._decides_to_grow(blocks, rng):
                 blocks = next(self._grown(blocks, rng))
-            return self._first_new([self._candidate(blocks, hparams, parents)])
+            return self.first_new([self._candidate(blocks, hparams, parents)])
         return self._step(blocks, hparams, parents, rng)
 
     def _unrepaired(self, candidate: Candidate) -> Candidate:

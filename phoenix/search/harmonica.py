@@ -32,13 +32,13 @@ class Harmonica(Strategy):
         self._encoding = Encoding(space, space.minimum_depth)
         self._restrictions: list[list[Box]] = [[tuple(tuple(range(size)) for size in self._encoding.sizes)]]
 
-    def _propose(self, rng: Generator) -> Candidate | None:
+    def propose(self, rng: Generator) -> Candidate | None:
         per_stage = self._options.samples_per_stage
         for stage in range(len(self._restrictions), self._options.stages + 1):
             if len(self.history) >= stage * per_stage:
                 self._restrictions.append(self._restrict(self.history[: stage * per_stage]))
         # A restriction that is used up gives way to the one before it.
-        return self._first_new(
+        return self.first_new(
             self._sample(boxes, rng) for boxes in reversed(self._restrictions) for _ in range(MAX_REPEATS)
         )
 

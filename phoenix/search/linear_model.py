@@ -32,7 +32,7 @@ class LinearModel(CoordinateDescent):
         super().__init__(space, descent, maximize=maximize, seed=seed)
         self._options = options
 
-    def _propose(self, rng: Generator) -> Candidate | None:
+    def propose(self, rng: Generator) -> Candidate | None:
         if len(self.ranking) < max(self._options.trials_before_fit, 1):
             return None
         observations = self._without_outliers() if self._options.remove_outliers else self.history
@@ -42,9 +42,9 @@ class LinearModel(CoordinateDescent):
         # The model knows nothing of greater depths until one is tried.
         if len(blocks) == depth and self._decides_to_grow(blocks, rng):
             deeper = (self._candidate(grown, hparams) for grown in self._grown(blocks, rng))
-            if candidate := self._first_new(deeper):
+            if candidate := self.first_new(deeper):
                 return candidate
-        return self._first_new([self._candidate(blocks, hparams)]) or self._step(blocks, hparams, (), rng)
+        return self.first_new([self._candidate(blocks, hparams)]) or self._step(blocks, hparams, (), rng)
 
     def _without_outliers(self) -> list[Observation]:
         if len(self.ranking) < _FEWEST_TRIALS_FOR_OUTLIERS:

@@ -1,9 +1,8 @@
-"""Which strategy and schedule run, and with what settings."""
+"""Which strategy runs, and with what settings."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any
 
-from phoenix.space.candidate import Lesson, StudentLoss
 from phoenix.space.cells import CellLayout
 
 
@@ -37,6 +36,95 @@ class HarmonicaOptions:
     restriction_size: int
 
 
+# protos/strategy_spec.proto says what the fields of these mean.
+
+
+@dataclass(frozen=True)
+class LocalOptions:
+    method: str
+
+
+@dataclass(frozen=True)
+class BasinOptions:
+    method: str
+    T: float
+
+
+@dataclass(frozen=True)
+class DifferentialOptions:
+    method: str
+    popsize: int
+    maxiter: int
+
+
+@dataclass(frozen=True)
+class FireflyOptions:
+    popsize: int
+    maxiter: int
+    B0: float
+    gamma: float
+    alpha: float
+
+
+@dataclass(frozen=True)
+class SwarmOptions:
+    popsize: int
+    maxiter: int
+    w: float
+    c1: float
+    c2: float
+
+
+@dataclass(frozen=True)
+class BreedingOptions:
+    popsize: int
+    maxiter: int
+    method: str
+    mutation_chance: int
+
+
+@dataclass(frozen=True)
+class ClimbOptions:
+    neighbor: str
+    restart: bool
+    order: tuple[int, ...]
+    randomize: bool
+
+
+@dataclass(frozen=True)
+class IteratedOptions:
+    neighbor: str
+    restart: bool
+    no_improvement: int
+    random_walk: float
+
+
+@dataclass(frozen=True)
+class AnnealingOptions:
+    T: float
+    T_min: float
+    alpha: float
+    maxiter: int
+    trials: int
+
+
+@dataclass(frozen=True)
+class SampleOptions:
+    fraction: float
+
+
+@dataclass(frozen=True)
+class EvolutionOptions:
+    population_size: int
+    tournament_size: int
+
+
+@dataclass(frozen=True)
+class GradientOptions:
+    step_size: float
+    maxiter: int
+
+
 @dataclass(frozen=True)
 class StrategyOptions:
     name: str
@@ -45,56 +133,5 @@ class StrategyOptions:
     genetic: GeneticOptions
     linear_model: LinearModelOptions
     harmonica: HarmonicaOptions
-
-
-@dataclass(frozen=True)
-class EnsembleOptions:
-    kind: Literal["nonadaptive", "intermixed", "adaptive", "residual"] | None = None
-    weighted: bool = False
-    frozen: bool = True
-    width: int = 0
-    shortlist: int = 0
-    period: int = 0  # of intermixed ensembles, or the length of a round
-    pool_size: int = 0
-
-    @property
-    def has_rounds(self) -> bool:
-        return self.kind in ("adaptive", "residual")
-
-
-@dataclass(frozen=True)
-class DistillationOptions:
-    loss: StudentLoss
-    pool_size: int
-    temperature: float
-    ramp_trials: int
-    least_strength: float
-    most_strength: float
-
-    def lesson(self, trial_id: int) -> Lesson:
-        done = min(max(trial_id - self.pool_size, 0) / self.ramp_trials, 1) if self.ramp_trials > 0 else 0
-        strength = self.least_strength + (self.most_strength - self.least_strength) * done
-        return Lesson(self.loss, self.temperature, float(f"{strength:.6g}"))  # as a replay spec can hold it
-
-
-@dataclass(frozen=True)
-class TransferOptions:
-    kind: Literal["snapshot", "uniform", "loss_weighted"] | None = None
-    discount: float = 1.0
-    most_per_tensor: int = 1
-    most_donors: int = 1
-    unit: float = 1.0  # of the objective, so that a regression's weights do not depend on the label's
-
-
-@dataclass(frozen=True)
-class ClosingOptions:
-    most_towers: int
-    pool_size: int
-
-
-@dataclass(frozen=True)
-class ScheduleOptions:
-    ensemble: EnsembleOptions
-    distillation: DistillationOptions | None
-    transfer: TransferOptions
-    shares_input: bool
+    own: Any  # the named strategy's, if it has one of the classes above
+    weighs_cost: bool

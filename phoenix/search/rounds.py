@@ -2,13 +2,17 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from phoenix.search.factory import create_strategy
 from phoenix.search.options import StrategyOptions
 from phoenix.search.strategy import Observation, Result, Strategy
 from phoenix.space.candidate import Candidate
 from phoenix.space.space import SearchSpace
+
+_USUAL_PARENTS = 6  # as many as the default strategy looks around
+
+Judge = Callable[[Candidate], str | None]
 
 
 class Rounds:
@@ -40,19 +44,21 @@ class Rounds:
         if self._strategy and self._belongs(result.trial_id, self._start):
             self._strategy.tell(result)
 
-    def ask(self, start: int = 0, base: int | None = None) -> Candidate | None:
-        """`base` is the trial whose towers the round builds on."""
+    def ask(
+        self, start: int = 0, base: int | None = None, why_over: Judge = lambda tower: None
+    ) -> Candidate | None:
+        """`base` is the trial whose towers the round builds on, which leave a new one less room."""
         if not self._options:
             return None
         if not self._strategy or start != self._start:
-            self._strategy, self._start = self._rebuilt(self._options, start, base), start
+            self._strategy, self._start = self._rebuilt(self._options, start, base, why_over), start
         return next(iter(self._strategy.ask(1)), None)
 
     def is_plain_tower(self, trial_id: int) -> bool:
         return trial_id in self._searched and self._searched[trial_id].kind == "tower"
 
     def likely_parents(self, ranking: Iterable[Observation], start: int) -> list[Observation]:
-        beam = self._options.descent.beam_size if self._options else 0
+        beam = max(self._options.descent.beam_size, _USUAL_PARENTS) if self._options else 0
         return [
             seen
             for begun in {0, start}
@@ -64,9 +70,13 @@ class Rounds:
             return False
         return trial_id > start if start else self._searched[trial_id].kind != "ensemble"
 
-    def _rebuilt(self, options: StrategyOptions, start: int, base: int | None) -> Strategy:
+    def _rebuilt(self, options: StrategyOptions, start: int, base: int | None, why_over: Judge) -> Strategy:
         earlier = sum(result.objective is not None and result.trial_id <= start for result in self._results)
-        space = dataclasses.replace(self._space, completed_earlier=earlier)
+        space = dataclasses.replace(
+            self._space,
+            completed_earlier=earlier,
+            why_rejected=lambda tower: self._space.why_rejected(tower) or why_over(tower),
+        )
         strategy = create_strategy(options, space, maximize=self.maximize, seed=self.seed + (start << 32))
         for candidate in () if start else self._suggestions:
             strategy.reserve(candidate)

@@ -11,13 +11,14 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 import numpy as np
 
 from phoenix.search import transfer
-from phoenix.search.options import ScheduleOptions
 from phoenix.search.rounds import Rounds
+from phoenix.search.schedule_options import ScheduleOptions
 from phoenix.search.slots import Slot, round_start, slot_of
 from phoenix.search.strategy import MAX_REPEATS, Observation, Result
 from phoenix.space.candidate import Candidate, Kind, Recipe
 
 _TOWERS_IN_A_TEACHER = 3  # where no ensemble is complete
+_MOST_GROUPS = 5000  # that are looked at for one slot
 
 
 class _Wait(Exception):
@@ -31,9 +32,12 @@ class Schedule:
         suggestions: Sequence[Candidate],
         rounds: Rounds,
         has_weights: Callable[[int], bool],
+        why_over: Callable[..., str | None],
         *,
         has_stem: bool,
     ) -> None:
+        """`why_over` takes the ids of members, then any new tower, and holds their ensemble to the limits."""
+        self._why_over = why_over
         self._options, self._suggestions, self._rounds = options, suggestions, rounds
         self._has_weights, self._has_stem = has_weights, has_stem
         self._ranking: list[Observation] = []  # the completed trials, best first
@@ -49,7 +53,7 @@ class Schedule:
 
     def tell(self, result: Result) -> None:
         self._rounds.tell(result)
-        if result.objective is not None:
+        if result.objective is not None and not result.stopped:
             loss = -result.objective if self._rounds.maximize else result.objective
             seen = Observation(result.trial_id, result.candidate, loss)
             bisect.insort(self._ranking, seen, key=lambda seen: (seen.loss, seen.trial_id))
@@ -71,7 +75,7 @@ class Schedule:
                 case Slot.STUDENT:
                     candidate = self._student(trial_id, start)
                 case Slot.ADDITION if base := self._best(1, up_to=start) if start else None:
-                    return self._addition(base[0].trial_id, start)
+                    candidate = self._addition(base[0].trial_id, start)
                 case _:
                     candidate = None
         except _Wait:
@@ -109,10 +113,11 @@ class Schedule:
             return Candidate((), hparams, members, "ensemble", Recipe(members))
 
         listed = itertools.combinations(range(len(shortlist)), width)
-        return self._first_untried(map(of, itertools.chain(drawn, listed)))
+        groups = map(of, itertools.islice(itertools.chain(drawn, listed), _MOST_GROUPS))
+        return self._first_untried(group for group in groups if not self._why_over(group.parents))
 
     def _addition(self, base: int, start: int) -> Candidate | None:
-        if (tower := self._rounds.ask(start, base)) is None:
+        if (tower := self._rounds.ask(start, base, lambda tower: self._why_over([base], tower))) is None:
             return None
         recipe = dataclasses.replace(self._warmed(tower).recipe, members=(base,))
         if self._options.shares_input:  # unless they are frozen, the ensemble's embeddings go on training

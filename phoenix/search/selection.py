@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ def seconds_to_select(candidates: int, values: int) -> float:
 def select(
     logits: Sequence[Array],
     towers: Sequence[frozenset[Hashable]],
-    most_towers: int,
+    fits: Callable[[frozenset[Any]], bool],
     loss: Loss,
     has_time: Callable[[], bool] = lambda: True,
 ) -> Array:
@@ -29,7 +30,7 @@ def select(
     best, lowest = np.eye(len(logits))[0], math.inf
     taken: frozenset[Hashable] = frozenset()
     for size in range(1, _ROUNDS + 1):
-        allowed = [index for index, own in enumerate(towers) if len(taken | own) <= most_towers]
+        allowed = [index for index, own in enumerate(towers) if fits(taken | own)]
         losses = [loss.mean((total + logits[index]) / size) for index in allowed]
         chosen = allowed[int(np.argmin(np.nan_to_num(losses, nan=math.inf)))]
         counts[chosen] += 1

@@ -2,7 +2,7 @@
 
 import enum
 
-from phoenix.search.options import ScheduleOptions
+from phoenix.search.schedule_options import ScheduleOptions
 
 
 class Slot(enum.Enum):

@@ -2,8 +2,9 @@
 
 import abc
 import bisect
+import functools
 import itertools
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,7 @@ from phoenix.space.space import SearchSpace
 # Repeats in a row after which a way of drawing candidates is given up.
 MAX_REPEATS = 50
 _MAX_REJECTIONS = 2000
+_HUGE = 1e100  # a model can still square it
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Result:
     trial_id: int
     candidate: Candidate
     objective: float | None  # in its natural sign; None for a failed trial
+    seconds: float | None = None  # of a trial that ran to its end
+    stopped: bool = False  # by successive halving
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,11 @@ class Observation:
     trial_id: int
     candidate: Candidate
     loss: float  # lower is better, whatever the objective; infinite for a failed trial
+    seconds: float | None = None
+
+    @property
+    def failed(self) -> bool:
+        return self.loss == np.inf
 
 
 class Strategy(abc.ABC):
@@ -39,16 +48,18 @@ class Strategy(abc.ABC):
         self.maximize = maximize
         self.history: list[Observation] = []  # in the order told
         self.ranking: list[Observation] = []  # without the failures, best first
-        self._seed = seed
+        self.failures: list[Observation] = []
+        self.pending: dict[Hashable, Candidate] = {}  # by key
+        self.seed = seed
         self._taken: set[Hashable] = set()
 
     def ask(self, count: int) -> list[Candidate]:
         """New candidates; fewer than `count` only when the space is used up."""
         candidates = []
-        for _ in range(count):
+        for _ in range(count if self._anything_fits else 0):
             # Seeded afresh, so that a strategy rebuilt from the journal goes on along the same sequence.
-            rng = np.random.default_rng([self._seed, len(self._taken)])
-            candidate = self._propose(rng) or self._any_new(rng)
+            rng = np.random.default_rng([self.seed, len(self._taken)])
+            candidate = self.propose(rng) or self._any_new(rng)
             if candidate is None:
                 break
             self.reserve(candidate)
@@ -57,43 +68,82 @@ class Strategy(abc.ABC):
 
     def reserve(self, candidate: Candidate) -> None:
         """Counts as pending a candidate from elsewhere: a user's suggestion, or the journal."""
-        self._taken.add(candidate.key)
+        if self.is_new(candidate):
+            self._taken.add(candidate.key)
+            self.pending[candidate.key] = candidate
 
     def tell(self, result: Result) -> None:
         self.reserve(result.candidate)
+        self.pending.pop(result.candidate.key, None)
         if result.objective is None:
             self.history.append(Observation(result.trial_id, result.candidate, np.inf))
+            self.failures.append(self.history[-1])
             return
-        loss = -result.objective if self.maximize else result.objective
-        self.history.append(Observation(result.trial_id, result.candidate, loss))
+        loss = min(max(-result.objective if self.maximize else result.objective, -_HUGE), _HUGE)
+        self.history.append(Observation(result.trial_id, result.candidate, loss, result.seconds))
         bisect.insort(self.ranking, self.history[-1], key=lambda seen: (seen.loss, seen.trial_id))
 
     @abc.abstractmethod
-    def _propose(self, rng: Generator) -> Candidate | None:
+    def propose(self, rng: Generator) -> Candidate | None:
         """A new candidate, or None to leave the choice to chance."""
 
-    def _lengths(self) -> range:
+    def lengths(self) -> range:
         """The numbers of blocks that this strategy may choose for one candidate."""
         return range(self.space.minimum_depth, self.space.minimum_depth + 1)
 
     def _candidate(self, blocks: Architecture, hparams: Hparams, parents: tuple[int, ...] = ()) -> Candidate:
         return self.space.candidate(blocks, hparams, parents)
 
-    def _is_new(self, candidate: Candidate) -> bool:
+    def is_new(self, candidate: Candidate) -> bool:
         return candidate.key not in self._taken
 
-    def _first_new(self, candidates: Iterable[Candidate]) -> Candidate | None:
-        new = itertools.islice(filter(self._is_new, candidates), _MAX_REJECTIONS)
-        return next((one for one in new if not self.space.why_rejected(one.architecture)), None)
+    def first_new(self, candidates: Iterable[Candidate | None]) -> Candidate | None:
+        """The first that is neither taken nor rejected."""
+        new = itertools.islice(filter(self.is_new, filter(None, candidates)), _MAX_REJECTIONS)
+        return next((one for one in new if not self.space.why_rejected(one)), None)
 
-    def _random(self, length: int, rng: Generator) -> Candidate:
+    def random(self, length: int, rng: Generator) -> Candidate:
         return self._candidate(self.space.random_blocks(length, rng), self.space.random_hparams(rng))
+
+    @functools.cached_property
+    def _anything_fits(self) -> bool:
+        """Asked first, since a search for what is not there would measure thousands of towers."""
+        space, rng = self.space, np.random.default_rng(0)
+        sized = ({}, *(space.random_hparams(rng) for _ in range(MAX_REPEATS if space.smallest else 0)))
+        return not space.smallest or not all(
+            space.why_rejected(space.candidate(space.smallest, h)) for h in sized
+        )
 
     def _any_new(self, rng: Generator) -> Candidate | None:
         """A new candidate of the smallest length that has any left."""
-        for length in self._lengths():
-            drawn = (self._random(length, rng) for _ in range(MAX_REPEATS))
-            listed = (self._candidate(*point) for point in self.space.points(length))
-            if candidate := self._first_new(drawn) or self._first_new(listed):
-                return candidate
+        for length in self.lengths():
+            if drawn := self.first_new(self.random(length, rng) for _ in range(MAX_REPEATS)):
+                return drawn
+            if self.space.smallest:
+                return self.first_new(self._shrunk(length, rng)) or self.first_new(self._outwards())
+            if listed := self.first_new(self._candidate(*point) for point in self.space.points(length)):
+                return listed
         return None
+
+    def _shrunk(self, length: int, rng: Generator) -> Iterator[Candidate]:
+        """Under tight limits on size, few draws are within them."""
+        for _ in range(MAX_REPEATS):
+            for blocks in self.space.towards_smallest(self.space.random_blocks(length, rng)):
+                if len(blocks) in self.lengths():
+                    yield self._candidate(blocks, self.space.random_hparams(rng))
+
+    def _outwards(self) -> Iterator[Candidate]:
+        """Every candidate that the smallest tower leads to, a block at a time, within the limits."""
+        space, lengths = self.space, self.lengths()
+        length = min(max(len(space.smallest), lengths.start), lengths[-1])
+        found = [(space.smallest * length)[:length]]
+        known = set(found)
+        for blocks in found:  # which grows
+            yield from (self._candidate(blocks, hparams) for _, hparams in space.points(0))
+            changed = (
+                (*blocks[:n], new, *blocks[n + 1 :]) for n in range(len(blocks) + 1) for new in space.blocks
+            )
+            for other in (blocks[:-1], *changed):
+                if len(other) in lengths and other not in known:
+                    known.add(other)
+                    found += [] if space.why_rejected(self._candidate(other, {})) else [other]

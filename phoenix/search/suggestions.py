@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from phoenix.search.options import EnsembleOptions
+from phoenix.search.schedule_options import EnsembleOptions
 from phoenix.search.strategy import MAX_REPEATS
 from phoenix.space.candidate import Candidate
 from phoenix.space.hyperparameters import USUAL_LEARNING_RATE

@@ -9,7 +9,7 @@ import numpy as np
 
 from phoenix.arrays import Array, NamedArrays
 from phoenix.models.saved import STEM
-from phoenix.search.options import TransferOptions
+from phoenix.search.schedule_options import TransferOptions
 from phoenix.search.strategy import Observation
 from phoenix.space.candidate import Architecture, Candidate
 

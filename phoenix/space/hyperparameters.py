@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from phoenix.space.candidate import Hparams, Value
 
@@ -55,10 +56,14 @@ class Parameter:
     def ordered(self) -> bool:
         return not isinstance(self.default, str)
 
+    @cached_property
+    def _indices(self) -> dict[Value, int]:
+        return {value: index for index, value in enumerate(self.values)}
+
     def index_near(self, value: Value) -> int | None:
         """Where a value, perhaps a user's from between the grid's points, belongs. None for unlisted text."""
-        if value in self.values:
-            return self.values.index(value)
+        if value in self._indices:
+            return self._indices[value]
         if not self.ordered:
             return None
         return min(range(len(self.values)), key=lambda i: abs(float(self.values[i]) - float(value)))

@@ -1,11 +1,13 @@
 """The search space: sequences of blocks, with hyperparameters."""
 
 import itertools
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 
 from numpy.random import Generator
 
+from phoenix.arrays import Array
 from phoenix.space.candidate import Architecture, Candidate, Hparams, Value
 from phoenix.space.hyperparameters import Parameter, number
 from phoenix.space.repair import Repair
@@ -20,8 +22,21 @@ class SearchSpace:
     # Completed trials needed for depth 2, 3, ...; a leading 0 stands for depth 1. Empty: five for each.
     depth_thresholds: tuple[int, ...] = ()
     repair: Repair | None = None  # for image towers; the depths above leave its flatten out
-    why_rejected: Callable[[Architecture], str | None] = lambda architecture: None
+    why_rejected: Callable[[Candidate], str | None] = lambda candidate: None
+    smallest: Architecture = ()  # of the searched blocks, where sizes are known
+    rows: Array | None = field(default=None, compare=False)  # a recorded table's valid points, as levels
     completed_earlier: int = 0  # trials that unlock depths, though they are not in the strategy's history
+
+    @property
+    def depths(self) -> range:
+        return range(self.minimum_depth, self.maximum_depth + 1)
+
+    @property
+    def size(self) -> int:
+        if self.rows is not None:
+            return len(self.rows)
+        towers = sum(len(self.blocks) ** depth for depth in self.depths)
+        return towers * math.prod(len(parameter.values) for parameter in self.parameters)
 
     def allowed_depth(self, completed: int) -> int:
         thresholds, completed = self.depth_thresholds, completed + self.completed_earlier
@@ -51,11 +66,25 @@ class SearchSpace:
         return tuple(self.random_block(rng) for _ in range(depth))
 
     def random_hparams(self, rng: Generator) -> dict[str, Value]:
+        if self.rows is not None:
+            return self._hparams_at(self.rows[rng.integers(len(self.rows))])
         return {p.name: p.values[rng.integers(len(p.values))] for p in self.parameters}
+
+    def towards_smallest(self, blocks: Architecture) -> Iterator[Architecture]:
+        """Shallower a block at a time, then with the smallest tower's blocks in place of its own."""
+        if not self.smallest:
+            return
+        for depth in range(len(blocks) - 1, len(self.smallest) - 1, -1):
+            yield blocks[:depth]
+        for kept in range(min(len(blocks), len(self.smallest)) - 1, -1, -1):
+            yield (*blocks[:kept], *self.smallest[kept:])
 
     def points(self, depth: int) -> Iterator[tuple[Architecture, Hparams]]:
         """Every combination at one depth, lazily."""
-        names = [parameter.name for parameter in self.parameters]
-        for values in itertools.product(*(parameter.values for parameter in self.parameters)):
+        every = itertools.product(*(range(len(parameter.values)) for parameter in self.parameters))
+        for hparams in map(self._hparams_at, every if self.rows is None else self.rows):
             for blocks in itertools.product(self.blocks, repeat=depth):
-                yield blocks, dict(zip(names, values, strict=True))
+                yield blocks, hparams
+
+    def _hparams_at(self, levels: Iterable[int]) -> dict[str, Value]:
+        return {p.name: p.values[level] for p, level in zip(self.parameters, levels, strict=True)}

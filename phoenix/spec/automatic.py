@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from phoenix import providers
 from phoenix.signature import Signature
 from phoenix.spec.generated.phoenix_spec_pb2 import DataSpec, PhoenixSpec
-from phoenix.spec.support import STRATEGIES, strategy_name
+from phoenix.spec.strategies import plan_cooling
+from phoenix.spec.support import name_strategy, strategy_name
 from phoenix.spec.tasks import primary_first, split_objective
 
 
@@ -62,7 +63,12 @@ def resolve(
     resolved.CopyFrom(spec)
     resolved.problem_type = getattr(PhoenixSpec, signature.problem)
     if not spec.HasField("replay"):
-        resolved.search_type = STRATEGIES[strategy_name(spec)]
+        name_strategy(resolved, strategy_name(spec))
+        if spec.strategy == "simulated_annealing":
+            plan_cooling(resolved)
+        # Elsewhere compiling is much of a trial, and a stop saves none of that.
+        if signature.family == "image" and not spec.HasField("enable_fast_termination"):
+            resolved.enable_fast_termination = True
     if signature.provider and split_objective(spec)[1] == "loss":
         resolved.objective, resolved.maximize = (
             spec.objective.removesuffix("loss") + providers.OWN_LOSS,

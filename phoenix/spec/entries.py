@@ -31,6 +31,15 @@ def replay_entries(spec: PhoenixSpec, *, has_stem: bool = False) -> list[Candida
     return [_with_recipe(tower, recipe) for tower, recipe in zip(towers, recipes, strict=True)]
 
 
+def towers_of(entry: Candidate, entries: list[Candidate]) -> list[Candidate]:
+    """Its own and its members', each once."""
+    numbers, waiting = set(), list(entry.recipe.members)
+    while waiting:
+        numbers.add(number := waiting.pop())
+        waiting += [member for member in entries[number - 1].recipe.members if member not in numbers]
+    return [tower for tower in (*(entries[number - 1] for number in numbers), entry) if tower.architecture]
+
+
 def replay_seeds(spec: PhoenixSpec) -> dict[int, int]:
     replay = spec.replay
     seeds = {n: entry.step.seed for n, entry in enumerate(replay.towers, 1) if entry.step.HasField("seed")}

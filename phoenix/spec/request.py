@@ -11,6 +11,7 @@ from phoenix.spec.generated.phoenix_spec_pb2 import PhoenixSpec
 from phoenix.spec.grids import LISTED
 from phoenix.spec.parser import parse_into
 from phoenix.spec.problem import problem
+from phoenix.spec.support import name_strategy
 from phoenix.spec.validation import validate
 
 _BUNDLED = {
@@ -63,7 +64,12 @@ def make_request(
         parse_into(flags, assignment, "--set", from_flag=True)
     for override in overrides:
         flags.set(override.path, override.value, override.flag)
+    if flags.has("search_type") and not flags.has("strategy"):
+        own.spec.ClearField("strategy")
     own.overlay(flags)
+    if own.spec.strategy:
+        own.places["search_type"] = own.place("strategy")
+        name_strategy(own.spec, own.spec.strategy)
     needs_bundled &= not own.has("replay")
     written = copy.deepcopy(own.spec)
     add_detected(own)

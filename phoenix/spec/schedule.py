@@ -2,7 +2,7 @@
 
 from typing import Any, cast
 
-from phoenix.search.options import (
+from phoenix.search.schedule_options import (
     DistillationOptions,
     EnsembleOptions,
     ScheduleOptions,
@@ -14,7 +14,7 @@ from phoenix.spec.generated.distillation_spec_pb2 import DistillationSpec
 from phoenix.spec.generated.ensembling_spec_pb2 import EnsemblingSpec
 from phoenix.spec.generated.phoenix_spec_pb2 import DataSpec, PhoenixSpec
 from phoenix.spec.generated.transfer_learning_spec_pb2 import TransferLearningSpec
-from phoenix.spec.support import DESCENTS, strategy_name
+from phoenix.spec.support import WITH_PARENTS, strategy_name
 
 # Each search type's name, and the field with its options.
 _ENSEMBLES: dict[int, tuple[Any, str]] = {
@@ -144,7 +144,7 @@ def _unread(spec: PhoenixSpec) -> list[tuple[str, str]]:
             "without an average to take",
         ),
         (
-            is_search and transfer == "snapshot" and strategy_name(spec) not in DESCENTS,
+            is_search and transfer == "snapshot" and strategy_name(spec) not in WITH_PARENTS,
             "transfer_learning_spec.transfer_learning_type",
             f"here: a snapshot is of a tower's parent, and {strategy_name(spec)} search has none",
         ),

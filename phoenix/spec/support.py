@@ -1,9 +1,11 @@
 """No field is silently ignored: it works, is refused, or is accepted with a note."""
 
+from phoenix.errors import did_you_mean
+from phoenix.search.registry import BUILT_IN, strategy_names
 from phoenix.spec.document import Document
 from phoenix.spec.generated.phoenix_spec_pb2 import PhoenixSpec
 
-STRATEGIES = {
+SEARCH_TYPES = {
     "coordinate_descent": PhoenixSpec.ADAPTIVE_COORDINATE_DESCENT,
     "constrained_descent": PhoenixSpec.CONSTRAINED_ADAPTIVE_COORDINATE_DESCENT,
     "random": PhoenixSpec.NONADAPTIVE_RANDOM_SEARCH,
@@ -11,25 +13,25 @@ STRATEGIES = {
     "linear_model": PhoenixSpec.LINEAR_MODEL,
     "genetic": PhoenixSpec.ADAPTIVE_COORDINATE_DESCENT_GENETIC,
 }
-DEFAULT_STRATEGY = "coordinate_descent"
+DEFAULT_STRATEGY = "auto"
 
-UNSUPPORTED_FIELDS = ("enable_fast_termination", "use_synchronous_optimizer")
+UNSUPPORTED_FIELDS = ("use_synchronous_optimizer",)
 
 DESCENTS = ("coordinate_descent", "constrained_descent", "genetic")
-_STRATEGIES_READING = {
+WITH_PARENTS = (*DESCENTS, "auto", "regularized_evolution")
+STRATEGIES_READING: dict[str, tuple[str, ...]] = {
     "beam_size": DESCENTS,
-    "use_parameter_scaled_training": DESCENTS,
-    "maximum_depth": (*DESCENTS, "linear_model"),
+    "use_parameter_scaled_training": WITH_PARENTS,
+    "maximum_depth": tuple(name for name in BUILT_IN if name not in ("random", "harmonica")),
     "increase_complexity_probability": (*DESCENTS, "linear_model"),
-    "increase_complexity_minimum_trials": (*DESCENTS, "linear_model"),
+    "increase_complexity_minimum_trials": (*DESCENTS, "linear_model", "auto"),
     **dict.fromkeys(
         ("mutate_probability", "crossover_probability", "random_architecture_probability"), ("genetic",)
     ),
     **dict.fromkeys(
         ("num_blocks_in_cell", "reduction_block_type", "replicate_cell"), ("constrained_descent",)
     ),
-    "linear_model": ("linear_model",),
-    "harmonica": ("harmonica",),
+    **{name: (name,) for name in BUILT_IN if name in PhoenixSpec.DESCRIPTOR.fields_by_name},
 }
 _SWITCHES = {
     "learning_spec.apply_exponential_decay": ("decay_times", "learning_rate_decay_rate"),
@@ -40,11 +42,28 @@ _SWITCHES = {
 
 
 def strategy_name(spec: PhoenixSpec) -> str:
-    return next((name for name, value in STRATEGIES.items() if value == spec.search_type), DEFAULT_STRATEGY)
+    published = (name for name, value in SEARCH_TYPES.items() if value == spec.search_type)
+    return spec.strategy or next(published, DEFAULT_STRATEGY)
+
+
+def name_strategy(spec: PhoenixSpec, name: str) -> None:
+    """In one way only, so that equal searches have equal specs."""
+    spec.ClearField("strategy" if name in SEARCH_TYPES else "search_type")
+    spec.MergeFrom(
+        PhoenixSpec(search_type=SEARCH_TYPES[name]) if name in SEARCH_TYPES else PhoenixSpec(strategy=name)
+    )
+
+
+def why_unknown_strategy(name: str) -> str:
+    remedy = (
+        did_you_mean(name, strategy_names())
+        or f" Choose from {', '.join(strategy_names())}; or pass --module."
+    )
+    return f'Unknown strategy "{name}".{remedy}'
 
 
 def scales_training(spec: PhoenixSpec) -> bool:
-    return spec.use_parameter_scaled_training and strategy_name(spec) in DESCENTS
+    return spec.use_parameter_scaled_training and strategy_name(spec) in WITH_PARENTS
 
 
 def check_support(document: Document) -> None:
@@ -53,18 +72,28 @@ def check_support(document: Document) -> None:
             document.complain(name, f"{name} is not supported in this release. Remove it.")
         else:
             document.note(name, f"{name} is at its default, and has no effect.")
+    if document.has("strategy") and document.spec.strategy not in strategy_names():
+        document.complain("strategy", why_unknown_strategy(document.spec.strategy))
     _note_unread_fields(document)
 
 
 def _note_unread_fields(document: Document) -> None:
     if document.spec.HasField("replay"):
-        searching = "blocks_to_use", "user_suggestions", "search_type", "budget.max_trials", "beam_size"
+        searching = (
+            "blocks_to_use",
+            "user_suggestions",
+            "search_type",
+            "strategy",
+            "budget.max_trials",
+            "beam_size",
+        )
         if any(map(document.has, searching)):
             document.note("replay", "With replay there is no search, so the search's fields have no effect.")
         return
     strategy = strategy_name(document.spec)
-    for name, readers in _STRATEGIES_READING.items():
-        if document.has(name) and strategy not in readers:
+    for name, readers in STRATEGIES_READING.items():
+        is_open = name == "maximum_depth" and strategy not in BUILT_IN
+        if document.has(name) and strategy not in readers and not is_open:
             document.note(name, f"{name} has no effect on the {strategy} strategy.")
     for switch, ranges in _SWITCHES.items():
         for path in (f"learning_spec.{end}_{name}" for name in ranges for end in ("min", "max")):

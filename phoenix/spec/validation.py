@@ -16,7 +16,7 @@ from phoenix.spec.entries import check_entries, is_placeholder
 from phoenix.spec.files import PATH_FIELDS, is_file_path
 from phoenix.spec.grids import LISTED
 from phoenix.spec.schedule import check_schedule
-from phoenix.spec.settings import cell_layout
+from phoenix.spec.strategies import cell_layout, check_strategy_options
 from phoenix.spec.suitability import check_heads, check_suitability
 from phoenix.spec.support import check_support, strategy_name
 from phoenix.spec.tasks import TASKS, check_tasks, split_objective, task_options
@@ -40,6 +40,7 @@ _BOUNDS: list[tuple[Bound, str]] = [
     (_between(0, 1), "random_architecture_probability auxiliary_head_loss_weight training.warmup_fraction"),
     (_between(0.001, 0.5), "training.holdout_fraction"),
     (_POSITIVE, "temperature data.max_length resources.memory_mb"),
+    (_POSITIVE, "constraints.max_parameters constraints.max_flops"),
     (_between(1, 100_000), "shared_width"),
     (_between(1, 1000), "closing_ensemble.max_members closing_ensemble.pool_size"),
     (_between(1, 1000), "transfer_learning_spec.max_donors"),
@@ -89,10 +90,11 @@ _RANGES: dict[str, Bound] = {
 def validate(document: Document) -> None:
     check_support(document)
     known = len(document.problems)
-    in_bounds = _check_numbers(document)
+    in_bounds = check_numbers(document)
     _check_blocks(document)
     if in_bounds and document.whole and not document.spec.HasField("replay"):
         _check_strategy(document)
+    check_strategy_options(document)
     check_schedule(document)
     check_tasks(document)
     if len(document.problems) == known and document.whole:
@@ -102,7 +104,7 @@ def validate(document: Document) -> None:
     _check_data(document)
 
 
-def _check_numbers(document: Document) -> bool:
+def check_numbers(document: Document) -> bool:
     known = len(document.problems)
     bounds = [(path, bound) for bound, paths in _BOUNDS for path in paths.split()]
     bounds += [(pattern.format(end), bound) for pattern, bound in _RANGES.items() for end in ("min", "max")]

@@ -20,6 +20,7 @@ Monitor = Callable[[list[Progress]], Collection[int]]
 _CHUNK_SECONDS = 0.5
 # A stopped member's weights, slots and best weights are copied, sent to the coordinator and synced.
 _SAVED_PARAMETERS_PER_SECOND = 5e6
+_RUNGS = "rungs"  # in a checkpoint
 
 
 class Cohort:
@@ -31,7 +32,12 @@ class Cohort:
         for member in (member for stack in stacks for member in stack.members):
             self._bags.setdefault(member.job.trial_id, []).append(member)
         self._checkpoints: dict[int, NamedArrays] = {}
+        self._halved: set[int] = set()
         self._step = max(member.step for stack in stacks for member in stack.members)
+        self._rungs = {
+            trial_id: (bag[0].job.checkpoint or {}).get(_RUNGS, np.zeros(0)).tolist()
+            for trial_id, bag in self._bags.items()
+        }
         self._seconds_per_step: float | None = None
         self._seconds_to_validate: float | None = None
 
@@ -67,9 +73,23 @@ class Cohort:
             for stack in self._stacks:
                 stack.validate()
             self._seconds_to_validate = time.perf_counter() - trained
+            for trial_id in self._live_trials() if self._step in self._plan.rungs else ():
+                self._reach_rung(trial_id)
+
+    def _reach_rung(self, trial_id: int) -> None:
+        """Judged here, not by the coordinator, so that no clock decides the step at which it stops."""
+        bag, rung = self._bags[trial_id], len(self._rungs[trial_id])
+        self._rungs[trial_id].append(loss := self._loss(trial_id))
+        if loss > next(iter(bag[0].job.bars[rung:]), math.inf):
+            self._halved.add(trial_id)
+            for member in bag:
+                member.done = True
+
+    def _loss(self, trial_id: int) -> float:
+        return float(np.mean([member.best_loss for member in self._bags[trial_id]]))
 
     def _progress(self, trial_id: int) -> Progress:
-        loss = float(np.mean([member.best_loss for member in self._bags[trial_id]]))
+        loss = self._loss(trial_id)
         # A call of one step is mostly overhead, and would overstate the pace.
         pace = self._seconds_per_step if self._step > 1 else None
         validation = self._seconds_to_validate
@@ -81,7 +101,13 @@ class Cohort:
         if pace is not None:
             pace += validation / self._plan.validate_every
         return Progress(
-            trial_id, self._step, loss if math.isfinite(loss) else None, pace, to_stop, validation
+            trial_id,
+            self._step,
+            loss if math.isfinite(loss) else None,
+            pace,
+            to_stop,
+            validation,
+            tuple(self._rungs[trial_id]),
         )
 
     def _stop(self, trials: set[int]) -> None:
@@ -89,6 +115,7 @@ class Cohort:
         for trial_id in trials:
             parts = [stack.checkpoint(trial_id) for stack in self._stacks]
             self._checkpoints[trial_id] = {name: value for part in parts for name, value in part.items()}
+            self._checkpoints[trial_id][_RUNGS] = np.array(self._rungs[trial_id])
         if self._step % self._plan.validate_every:
             for stack in self._stacks:
                 stack.validate(trials)
@@ -100,13 +127,18 @@ class Cohort:
         steps, parameters = max(member.step for member in bag), self._stacks[0].workspace.parameters
         if failure := next((member.failure for member in bag if member.failure), None):
             return Outcome(trial_id, "failed", failure, steps, parameters)
+        is_halved = trial_id in self._halved
         row_order = np.argsort(np.concatenate([member.row_of_logits for member in bag]), kind="stable")
         return Outcome(
             trial_id,
-            "interrupted" if trial_id in self._checkpoints else "completed",
+            "interrupted" if trial_id in self._checkpoints else "stopped" if is_halved else "completed",
+            f"behind the best third at step {steps:,}" if is_halved else None,
             steps=steps,
             parameters=parameters,
             weights={name: np.stack([m.best_weights[name] for m in bag]) for name in bag[0].best_weights},
             logits=np.concatenate([member.best_logits for member in bag])[row_order],
             checkpoint=self._checkpoints.get(trial_id),
+            rungs=tuple(self._rungs[trial_id]),
+            flops=self._stacks[0].flops,
+            latency=min(stack.latency for stack in self._stacks),
         )

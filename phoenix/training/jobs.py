@@ -10,6 +10,7 @@ from phoenix.space.candidate import Candidate, Recipe
 from phoenix.space.hyperparameters import number
 
 PHASES = ("gather", "build", "compile", "train", "evaluate", "save")
+HALVING_FACTOR, _RUNGS = 3, 3
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,10 @@ class TrainingData:
     signature: Signature
     fold_of_row: Array  # the fold that validates on each row; -1 where every fold trains on it
     lengths: Array | None = None  # of sequences
+
+    @property
+    def steps(self) -> int:
+        return self.features.shape[1] if self.signature.family == "sequence" else 1
 
     @property
     def folds(self) -> int:
@@ -39,6 +44,14 @@ class Plan:
     stop_step: int | None = None  # a replay of a trial that was cut short ends where that did
     steps_per_block: int = 0  # when set, shallow towers train for less
     haste: float = 1.0  # how much sooner than its hyperparameters say a shortened trial decays
+    has_rungs: bool = False
+
+    @property
+    def rungs(self) -> list[int]:
+        """The validations nearest to a 27th, a 9th and a third of the steps."""
+        places = (self.steps / HALVING_FACTOR**power for power in range(_RUNGS, 0, -1))
+        steps = {max(round(place / self.validate_every), 1) * self.validate_every for place in places}
+        return sorted(step for step in steps if self.has_rungs and step < self.last_step)
 
     def for_recipe(self, recipe: Recipe) -> "Plan":
         return replace(
@@ -85,6 +98,8 @@ class Job:
     start: dict[str, list[Array]] = field(default_factory=dict)
     teacher: SavedModel | None = None
     company: Company | None = None
+    # The highest loss that goes on from each rung. A worker updates them while the job runs.
+    bars: list[float] = field(default_factory=list)
 
     @property
     def imported(self) -> tuple[SavedTower, ...]:
@@ -113,12 +128,13 @@ class Progress:
     seconds_per_step: float | None  # validation included; None until it is measured
     seconds_to_stop: float  # what the last chunk, the closing validation and saving will take
     seconds_to_validate: float = 0
+    rungs: tuple[float, ...] = ()  # its loss at each that it has reached
 
 
 @dataclass(frozen=True)
 class Outcome:
     trial_id: int
-    state: Literal["completed", "failed", "interrupted"]
+    state: Literal["completed", "stopped", "failed", "interrupted"]
     reason: str | None = None
     steps: int = 0
     parameters: int | None = None  # that trained, in one fold
@@ -126,6 +142,11 @@ class Outcome:
     weights: NamedArrays | None = None  # at each member's best validation, with a leading axis of members
     logits: Array | None = None  # from those weights, for every validated row in order
     checkpoint: NamedArrays | None = None  # lets an interrupted trial go on
+    rungs: tuple[float, ...] = ()
+    flops: int | None = None  # of the towers that trained, for one row
+    latency: float | None = None  # of those, in seconds a row of the quickest validation
 
     def failed(self, reason: str) -> "Outcome":
-        return Outcome(self.trial_id, "failed", reason, self.steps, self.parameters, self.seconds)
+        return Outcome(
+            self.trial_id, "failed", reason, self.steps, self.parameters, self.seconds, rungs=self.rungs
+        )

@@ -1,5 +1,7 @@
 """Members of one shape that advance together, in one call."""
 
+import math
+import time
 from collections.abc import Collection
 
 import keras
@@ -7,6 +9,7 @@ import numpy as np
 from keras import ops
 
 from phoenix.arrays import Array, NamedArrays
+from phoenix.models.sizes import size_of
 from phoenix.training.jobs import Plan
 from phoenix.training.member import Member
 from phoenix.training.phases import PhaseTimes
@@ -23,6 +26,7 @@ class Stack:
     ) -> None:
         self.members = members
         self.workspace = workspace
+        self.latency = math.inf
         self._data, self._plan, self._phase = data, plan, phase
         self._numbers = {
             name: [member.job.numbers[name] for member in members] for name in workspace.layout.shape.numbers
@@ -38,6 +42,10 @@ class Stack:
             )
         self._guides = [member.guides for member in members if member.guides is not None]
         self._feed = data.feed(members[0], plan.batch_size, self._guides)
+
+    @property
+    def flops(self) -> int:
+        return size_of(self.workspace.predicting_layers, self._data.host.steps).flops
 
     def train(self, steps_done: int, count: int) -> None:
         live = self._live()
@@ -109,7 +117,9 @@ class Stack:
             inputs = [*self._data.features_at(rows)]
             if self.workspace.layout.shape.frozen_towers:
                 inputs.append(np.stack([own[some] for own, some in zip(self._guides, rows, strict=True)]))
+            began = time.perf_counter()
             logits = ops.convert_to_numpy(predict(trainable, non_trainable, *inputs))
+            self.latency = min(self.latency, (time.perf_counter() - began) / rows.size)
             for part, some, values in zip(parts, wanted, logits, strict=True):
                 labelled = host.weights[some] > 0
                 part.append(

@@ -42,6 +42,9 @@ class Workspace:
         model = trainee.model
         self.parameters = sum(math.prod(v.shape) for v in trainee.variables.values())
         names = {id(variable): name for name, variable in trainee.variables.items()}
+        self.predicting_layers = [
+            layer for layer in model.layers if any(id(v) in names for v in layer.weights)
+        ]
         self._slots = OPTIMIZERS[layout.shape.optimizer].initial_slots * layout.shape.turns
         # For State's tensors in order: the saved name, or None for what only training needs.
         self.names = [names.get(id(variable)) for variable in _variables(model)]

@@ -1,6 +1,7 @@
 from phoenix.spec.generated import distillation_spec_pb2 as _distillation_spec_pb2
 from phoenix.spec.generated import ensembling_spec_pb2 as _ensembling_spec_pb2
 from phoenix.spec.generated import hparam_pb2 as _hparam_pb2
+from phoenix.spec.generated import strategy_spec_pb2 as _strategy_spec_pb2
 from phoenix.spec.generated import transfer_learning_spec_pb2 as _transfer_learning_spec_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
@@ -12,7 +13,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class PhoenixSpec(_message.Message):
-    __slots__ = ("minimum_depth", "maximum_depth", "search_type", "increase_complexity_minimum_trials", "problem_type", "blocks_to_use", "apply_dropouts_between_blocks", "learning_spec", "ensemble_spec", "lengths_feature_name", "use_synchronous_optimizer", "user_suggestions", "weight_feature_name", "multi_task_spec", "primary_task_name", "cnn_data_format", "beam_size", "increase_complexity_probability", "transfer_learning_spec", "use_parameter_scaled_training", "use_auxiliary_head", "auxiliary_head_loss_weight", "mutate_probability", "crossover_probability", "random_architecture_probability", "num_blocks_in_cell", "reduction_block_type", "replicate_cell", "linear_model", "harmonica", "distillation_spec", "is_input_shared", "replay", "temperature", "disable_last_dense_layer", "pass_label_dict_as_is", "merge_losses_of_multitask", "enable_fast_termination", "data", "training", "budget", "objective", "seed", "resources", "maximize", "closing_ensemble", "shared_width")
+    __slots__ = ("minimum_depth", "maximum_depth", "search_type", "increase_complexity_minimum_trials", "problem_type", "blocks_to_use", "apply_dropouts_between_blocks", "learning_spec", "ensemble_spec", "lengths_feature_name", "use_synchronous_optimizer", "user_suggestions", "weight_feature_name", "multi_task_spec", "primary_task_name", "cnn_data_format", "beam_size", "increase_complexity_probability", "transfer_learning_spec", "use_parameter_scaled_training", "use_auxiliary_head", "auxiliary_head_loss_weight", "mutate_probability", "crossover_probability", "random_architecture_probability", "num_blocks_in_cell", "reduction_block_type", "replicate_cell", "linear_model", "harmonica", "distillation_spec", "is_input_shared", "replay", "temperature", "disable_last_dense_layer", "pass_label_dict_as_is", "merge_losses_of_multitask", "enable_fast_termination", "data", "training", "budget", "objective", "seed", "resources", "maximize", "closing_ensemble", "shared_width", "strategy", "constraints", "basinhopping", "diff_evo", "dual_annealing", "firefly_algorithm", "genetic_algorithm", "greedy_ils", "greedy_mls", "minimize", "mls", "ordered_greedy_mls", "pso", "random_sample", "simulated_annealing", "regularized_evolution", "gradient_descent")
     class SearchType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         UNKNOWN_SEARCH_TYPE: _ClassVar[PhoenixSpec.SearchType]
@@ -88,6 +89,23 @@ class PhoenixSpec(_message.Message):
     MAXIMIZE_FIELD_NUMBER: _ClassVar[int]
     CLOSING_ENSEMBLE_FIELD_NUMBER: _ClassVar[int]
     SHARED_WIDTH_FIELD_NUMBER: _ClassVar[int]
+    STRATEGY_FIELD_NUMBER: _ClassVar[int]
+    CONSTRAINTS_FIELD_NUMBER: _ClassVar[int]
+    BASINHOPPING_FIELD_NUMBER: _ClassVar[int]
+    DIFF_EVO_FIELD_NUMBER: _ClassVar[int]
+    DUAL_ANNEALING_FIELD_NUMBER: _ClassVar[int]
+    FIREFLY_ALGORITHM_FIELD_NUMBER: _ClassVar[int]
+    GENETIC_ALGORITHM_FIELD_NUMBER: _ClassVar[int]
+    GREEDY_ILS_FIELD_NUMBER: _ClassVar[int]
+    GREEDY_MLS_FIELD_NUMBER: _ClassVar[int]
+    MINIMIZE_FIELD_NUMBER: _ClassVar[int]
+    MLS_FIELD_NUMBER: _ClassVar[int]
+    ORDERED_GREEDY_MLS_FIELD_NUMBER: _ClassVar[int]
+    PSO_FIELD_NUMBER: _ClassVar[int]
+    RANDOM_SAMPLE_FIELD_NUMBER: _ClassVar[int]
+    SIMULATED_ANNEALING_FIELD_NUMBER: _ClassVar[int]
+    REGULARIZED_EVOLUTION_FIELD_NUMBER: _ClassVar[int]
+    GRADIENT_DESCENT_FIELD_NUMBER: _ClassVar[int]
     minimum_depth: int
     maximum_depth: int
     search_type: PhoenixSpec.SearchType
@@ -135,7 +153,32 @@ class PhoenixSpec(_message.Message):
     maximize: bool
     closing_ensemble: ClosingEnsembleSpec
     shared_width: int
-    def __init__(self, minimum_depth: _Optional[int] = ..., maximum_depth: _Optional[int] = ..., search_type: _Optional[_Union[PhoenixSpec.SearchType, str]] = ..., increase_complexity_minimum_trials: _Optional[_Iterable[int]] = ..., problem_type: _Optional[_Union[PhoenixSpec.ProblemType, str]] = ..., blocks_to_use: _Optional[_Iterable[str]] = ..., apply_dropouts_between_blocks: _Optional[bool] = ..., learning_spec: _Optional[_Union[LearningSpec, _Mapping]] = ..., ensemble_spec: _Optional[_Union[_ensembling_spec_pb2.EnsemblingSpec, _Mapping]] = ..., lengths_feature_name: _Optional[str] = ..., use_synchronous_optimizer: _Optional[bool] = ..., user_suggestions: _Optional[_Iterable[_Union[TowerSuggestion, _Mapping]]] = ..., weight_feature_name: _Optional[str] = ..., multi_task_spec: _Optional[_Iterable[_Union[TaskSpec, _Mapping]]] = ..., primary_task_name: _Optional[str] = ..., cnn_data_format: _Optional[str] = ..., beam_size: _Optional[int] = ..., increase_complexity_probability: _Optional[float] = ..., transfer_learning_spec: _Optional[_Union[_transfer_learning_spec_pb2.TransferLearningSpec, _Mapping]] = ..., use_parameter_scaled_training: _Optional[bool] = ..., use_auxiliary_head: _Optional[bool] = ..., auxiliary_head_loss_weight: _Optional[float] = ..., mutate_probability: _Optional[float] = ..., crossover_probability: _Optional[float] = ..., random_architecture_probability: _Optional[float] = ..., num_blocks_in_cell: _Optional[int] = ..., reduction_block_type: _Optional[str] = ..., replicate_cell: _Optional[bool] = ..., linear_model: _Optional[_Union[LinearModelSpec, _Mapping]] = ..., harmonica: _Optional[_Union[HarmonicaSpec, _Mapping]] = ..., distillation_spec: _Optional[_Union[_distillation_spec_pb2.DistillationSpec, _Mapping]] = ..., is_input_shared: _Optional[bool] = ..., replay: _Optional[_Union[ArchitectureReplay, _Mapping]] = ..., temperature: _Optional[float] = ..., disable_last_dense_layer: _Optional[bool] = ..., pass_label_dict_as_is: _Optional[bool] = ..., merge_losses_of_multitask: _Optional[bool] = ..., enable_fast_termination: _Optional[bool] = ..., data: _Optional[_Union[DataSpec, _Mapping]] = ..., training: _Optional[_Union[TrainingSpec, _Mapping]] = ..., budget: _Optional[_Union[BudgetSpec, _Mapping]] = ..., objective: _Optional[str] = ..., seed: _Optional[int] = ..., resources: _Optional[_Union[ResourcesSpec, _Mapping]] = ..., maximize: _Optional[bool] = ..., closing_ensemble: _Optional[_Union[ClosingEnsembleSpec, _Mapping]] = ..., shared_width: _Optional[int] = ...) -> None: ...
+    strategy: str
+    constraints: ConstraintsSpec
+    basinhopping: _strategy_spec_pb2.BasinhoppingSpec
+    diff_evo: _strategy_spec_pb2.DiffEvoSpec
+    dual_annealing: _strategy_spec_pb2.DualAnnealingSpec
+    firefly_algorithm: _strategy_spec_pb2.FireflySpec
+    genetic_algorithm: _strategy_spec_pb2.GeneticAlgorithmSpec
+    greedy_ils: _strategy_spec_pb2.GreedyIlsSpec
+    greedy_mls: _strategy_spec_pb2.GreedyMlsSpec
+    minimize: _strategy_spec_pb2.MinimizeSpec
+    mls: _strategy_spec_pb2.MlsSpec
+    ordered_greedy_mls: _strategy_spec_pb2.OrderedGreedyMlsSpec
+    pso: _strategy_spec_pb2.PsoSpec
+    random_sample: _strategy_spec_pb2.RandomSampleSpec
+    simulated_annealing: _strategy_spec_pb2.SimulatedAnnealingSpec
+    regularized_evolution: _strategy_spec_pb2.RegularizedEvolutionSpec
+    gradient_descent: _strategy_spec_pb2.GradientDescentSpec
+    def __init__(self, minimum_depth: _Optional[int] = ..., maximum_depth: _Optional[int] = ..., search_type: _Optional[_Union[PhoenixSpec.SearchType, str]] = ..., increase_complexity_minimum_trials: _Optional[_Iterable[int]] = ..., problem_type: _Optional[_Union[PhoenixSpec.ProblemType, str]] = ..., blocks_to_use: _Optional[_Iterable[str]] = ..., apply_dropouts_between_blocks: _Optional[bool] = ..., learning_spec: _Optional[_Union[LearningSpec, _Mapping]] = ..., ensemble_spec: _Optional[_Union[_ensembling_spec_pb2.EnsemblingSpec, _Mapping]] = ..., lengths_feature_name: _Optional[str] = ..., use_synchronous_optimizer: _Optional[bool] = ..., user_suggestions: _Optional[_Iterable[_Union[TowerSuggestion, _Mapping]]] = ..., weight_feature_name: _Optional[str] = ..., multi_task_spec: _Optional[_Iterable[_Union[TaskSpec, _Mapping]]] = ..., primary_task_name: _Optional[str] = ..., cnn_data_format: _Optional[str] = ..., beam_size: _Optional[int] = ..., increase_complexity_probability: _Optional[float] = ..., transfer_learning_spec: _Optional[_Union[_transfer_learning_spec_pb2.TransferLearningSpec, _Mapping]] = ..., use_parameter_scaled_training: _Optional[bool] = ..., use_auxiliary_head: _Optional[bool] = ..., auxiliary_head_loss_weight: _Optional[float] = ..., mutate_probability: _Optional[float] = ..., crossover_probability: _Optional[float] = ..., random_architecture_probability: _Optional[float] = ..., num_blocks_in_cell: _Optional[int] = ..., reduction_block_type: _Optional[str] = ..., replicate_cell: _Optional[bool] = ..., linear_model: _Optional[_Union[LinearModelSpec, _Mapping]] = ..., harmonica: _Optional[_Union[HarmonicaSpec, _Mapping]] = ..., distillation_spec: _Optional[_Union[_distillation_spec_pb2.DistillationSpec, _Mapping]] = ..., is_input_shared: _Optional[bool] = ..., replay: _Optional[_Union[ArchitectureReplay, _Mapping]] = ..., temperature: _Optional[float] = ..., disable_last_dense_layer: _Optional[bool] = ..., pass_label_dict_as_is: _Optional[bool] = ..., merge_losses_of_multitask: _Optional[bool] = ..., enable_fast_termination: _Optional[bool] = ..., data: _Optional[_Union[DataSpec, _Mapping]] = ..., training: _Optional[_Union[TrainingSpec, _Mapping]] = ..., budget: _Optional[_Union[BudgetSpec, _Mapping]] = ..., objective: _Optional[str] = ..., seed: _Optional[int] = ..., resources: _Optional[_Union[ResourcesSpec, _Mapping]] = ..., maximize: _Optional[bool] = ..., closing_ensemble: _Optional[_Union[ClosingEnsembleSpec, _Mapping]] = ..., shared_width: _Optional[int] = ..., strategy: _Optional[str] = ..., constraints: _Optional[_Union[ConstraintsSpec, _Mapping]] = ..., basinhopping: _Optional[_Union[_strategy_spec_pb2.BasinhoppingSpec, _Mapping]] = ..., diff_evo: _Optional[_Union[_strategy_spec_pb2.DiffEvoSpec, _Mapping]] = ..., dual_annealing: _Optional[_Union[_strategy_spec_pb2.DualAnnealingSpec, _Mapping]] = ..., firefly_algorithm: _Optional[_Union[_strategy_spec_pb2.FireflySpec, _Mapping]] = ..., genetic_algorithm: _Optional[_Union[_strategy_spec_pb2.GeneticAlgorithmSpec, _Mapping]] = ..., greedy_ils: _Optional[_Union[_strategy_spec_pb2.GreedyIlsSpec, _Mapping]] = ..., greedy_mls: _Optional[_Union[_strategy_spec_pb2.GreedyMlsSpec, _Mapping]] = ..., minimize: _Optional[_Union[_strategy_spec_pb2.MinimizeSpec, _Mapping]] = ..., mls: _Optional[_Union[_strategy_spec_pb2.MlsSpec, _Mapping]] = ..., ordered_greedy_mls: _Optional[_Union[_strategy_spec_pb2.OrderedGreedyMlsSpec, _Mapping]] = ..., pso: _Optional[_Union[_strategy_spec_pb2.PsoSpec, _Mapping]] = ..., random_sample: _Optional[_Union[_strategy_spec_pb2.RandomSampleSpec, _Mapping]] = ..., simulated_annealing: _Optional[_Union[_strategy_spec_pb2.SimulatedAnnealingSpec, _Mapping]] = ..., regularized_evolution: _Optional[_Union[_strategy_spec_pb2.RegularizedEvolutionSpec, _Mapping]] = ..., gradient_descent: _Optional[_Union[_strategy_spec_pb2.GradientDescentSpec, _Mapping]] = ...) -> None: ...
+
+class ConstraintsSpec(_message.Message):
+    __slots__ = ("max_parameters", "max_flops")
+    MAX_PARAMETERS_FIELD_NUMBER: _ClassVar[int]
+    MAX_FLOPS_FIELD_NUMBER: _ClassVar[int]
+    max_parameters: int
+    max_flops: int
+    def __init__(self, max_parameters: _Optional[int] = ..., max_flops: _Optional[int] = ...) -> None: ...
 
 class ClosingEnsembleSpec(_message.Message):
     __slots__ = ("max_members", "pool_size")

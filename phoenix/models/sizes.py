@@ -1,0 +1,78 @@
+"""A tower's parameters and FLOPs, block by block, so that thousands of candidates can be measured."""
+
+import math
+from collections.abc import Callable, Hashable
+
+import keras
+
+from phoenix.blocks.registry import Context, Tensor, get_block
+from phoenix.models.towers import build_ending, build_stem, input_for, layers_between
+from phoenix.signature import Signature
+from phoenix.space.candidate import Candidate
+from phoenix.space.limits import Size
+
+Shape = tuple[int | None, ...]
+
+
+def size_of(layers: list[keras.Layer], steps: int) -> Size:
+    """A FLOP is a multiplication or an addition in a product of matrices, for a sequence of `steps`."""
+    parameters = flops = 0
+    for layer in layers:
+        parameters += sum(math.prod(variable.shape) for variable in layer.weights)
+        if isinstance(layer, keras.layers.Embedding):
+            continue
+        output = keras.tree.flatten(layer.output)[0]
+        is_recurrent = isinstance(layer, keras.layers.RNN | keras.layers.Bidirectional)
+        places = steps if is_recurrent else math.prod(side or steps for side in output.shape[1:-1])
+        flops += (
+            2
+            * places
+            * sum(math.prod(v.shape) for v in layer.weights if len(v.shape) > 1 and "bias" not in v.name)
+        )
+        if isinstance(layer, keras.layers.MultiHeadAttention):
+            flops += 2 * places**2 * layer.num_heads * (layer.key_dim + layer.value_dim)
+    return Size(parameters, flops)
+
+
+class Measurer:
+    def __init__(self, signature: Signature, steps: int) -> None:
+        self._signature, self._steps = signature, steps
+        self._known: dict[Hashable, tuple[Size, Shape]] = {}
+
+    def __call__(self, candidate: Candidate) -> Size:
+        signature = self._signature
+        total, shape = self._part("stem", [], lambda _: _stem(signature))
+        previous = shape
+        for position, name in enumerate(candidate.architecture):
+            block, earlier = get_block(name), candidate.architecture[:position]
+
+            def build(inputs: list[Tensor], block=block, earlier=earlier) -> tuple[list[Tensor], Tensor]:  # type: ignore[no-untyped-def]
+                x, before, mask = inputs
+                return inputs, block.apply(x, Context(before, mask, earlier, candidate.hparams))
+
+            own = tuple(candidate.hparams.get(parameter.name) for parameter in block.parameters)
+            # Of the built-in blocks, only NASNet's look further back than their input.
+            key = (name, own, previous, earlier) if block.family in ("nasnet", "user") else (name, own)
+            size, after = self._part((key, shape), [shape, previous], build)
+            total, previous, shape = total + size, shape, after
+        ending = self._part(
+            ("ending", shape),
+            [shape],
+            lambda inputs: (inputs, build_ending(inputs[0], inputs[1], candidate, signature, {})),
+        )
+        return total + ending[0]
+
+    def _part(
+        self, key: Hashable, shapes: list[Shape], build: Callable[[list[Tensor]], tuple[list[Tensor], Tensor]]
+    ) -> tuple[Size, Shape]:
+        if key not in self._known:
+            mask = keras.Input((None, 1)) if self._signature.family == "sequence" else None
+            with keras.StatelessScope(initialize_variables=False):  # so that no weight takes memory
+                inputs, output = build([*map(keras.Input, shapes), mask])
+            self._known[key] = size_of(layers_between(inputs, output), self._steps), tuple(output.shape[1:])
+        return self._known[key]
+
+
+def _stem(signature: Signature) -> tuple[list[Tensor], Tensor]:
+    features = input_for(signature)
+    return [features], build_stem(features, signature).output

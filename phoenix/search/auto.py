@@ -1,0 +1,149 @@
+"""The default strategy: Bayesian optimisation over blocks and hyperparameters together.
+
+It models ranks, so that a diverged trial or the objective's scale cannot mislead it. A failure ranks last, a
+pending trial counts as having scored what is expected of it, and under a time limit a gain is weighed by
+its cost.
+"""
+
+import dataclasses
+import itertools
+
+import numpy as np
+from numpy.random import Generator
+from scipy.special import ndtr, ndtri
+from scipy.stats import rankdata
+from threadpoolctl import ThreadpoolController
+
+from phoenix.arrays import Array
+from phoenix.search.gaussian_process import GaussianProcess
+from phoenix.search.strategy import Observation, Strategy
+from phoenix.space.candidate import Candidate
+from phoenix.space.grid import Grid, Point
+from phoenix.space.neighbours import Neighbours
+from phoenix.space.space import SearchSpace
+
+_FEWEST_RESULTS = 2
+_RANDOM_STARTS = 8  # in a space of parameters alone, where no suggestion or default says where to begin
+_BEST_MODELLED, _OTHERS_MODELLED, _FAILURES_MODELLED, _PENDING_MODELLED = 70, 60, 20, 40
+_PARENTS, _CLIMBERS, _CLIMBS = 6, 3, 2
+_MOST_NEIGHBOURS, _RANDOM_POINTS = 600, 100
+# An unexplored region is expected to be this much worse, in standard deviations, than the trials so far,
+# which were chosen for being promising.
+_PESSIMISM = 0.8
+_COST_EXPONENT = 0.5
+_THREADS = ThreadpoolController()
+
+
+class Auto(Strategy):
+    def __init__(self, space: SearchSpace, *, weighs_cost: bool, maximize: bool, seed: int) -> None:
+        super().__init__(space, maximize=maximize, seed=seed)
+        self._weighs_cost, self._grid = weighs_cost, Grid(space)
+        self._neighbours = Neighbours(self._grid)
+        self._hashes: set[int] = set()  # of the points that are taken
+        self._points: dict[object, Point] = {}  # by the candidate's key
+
+    def reserve(self, candidate: Candidate) -> None:
+        super().reserve(candidate)
+        if candidate.key not in self._points:
+            point = self._points[candidate.key] = self._grid.locate(candidate)
+            self._hashes.add(int(self._neighbours.hashes(np.array(point))))
+
+    def propose(self, rng: Generator) -> Candidate | None:
+        if not self.space.blocks and len(self.ranking) < _RANDOM_STARTS:
+            return None
+        if len(self.ranking) < _FEWEST_RESULTS:
+            return self._early(rng)
+        with _THREADS.limit(limits=1):  # the matrices are small, and the workers have the cores
+            points = self._by_promise(rng)
+        best = self.ranking[:_PARENTS]
+        return self.first_new(self._child(point, best, rng) for point in points)
+
+    def lengths(self) -> range:
+        return self.space.depths
+
+    def _early(self, rng: Generator) -> Candidate | None:
+        """A tower stays near what is known to work: the first trials, which are the spec's suggestions."""
+        known = [seen.candidate for seen in self.ranking] + list(self.pending.values())
+        if len(known) < _FEWEST_RESULTS:
+            return self.first_new(
+                [self.space.candidate(self.space.random_blocks(self.space.minimum_depth, rng), {})]
+            )
+        points = np.array([self._grid.filled(self._points[one.key], rng) for one in known[:_FEWEST_RESULTS]])
+        near = self._neighbours.of(self._grid.located(points), self._deepest, rng, _MOST_NEIGHBOURS)
+        return self.first_new(self._child(point, self.ranking, rng) for point in rng.permutation(near))
+
+    @property
+    def _deepest(self) -> int:
+        return self.space.allowed_depth(len(self.ranking))
+
+    def _by_promise(self, rng: Generator) -> Array:
+        """Untried points, by expected improvement: around the best, at random, and uphill from those."""
+        seen, targets = self._modelled(rng)
+        known = np.array([self._points[one.candidate.key] for one in seen])
+        model = GaussianProcess(self._grid, known, targets)
+        to_beat = model.predict(known)[0].min()
+        costs = self._log_costs(seen)
+        if waiting := [
+            self._points[key] for key in itertools.islice(reversed(self.pending), _PENDING_MODELLED)
+        ]:
+            expected = model.predict(np.array(waiting))[0]
+            model.condition(np.vstack([known, waiting]), np.append(targets, expected))
+            to_beat, costs = min(to_beat, expected.min()), np.append(costs, np.zeros(len(waiting)))
+
+        scored, points, promise = set(self._hashes), known[:0], np.zeros(0)
+        starts = np.array([self._points[one.candidate.key] for one in self.ranking[:_PARENTS]])
+        for climb in range(1 + _CLIMBS):
+            new = self._neighbours.of(starts, self._deepest, rng, _MOST_NEIGHBOURS)
+            if not climb:
+                new = np.vstack([new, self._neighbours.random(_RANDOM_POINTS, self._deepest, rng)])
+            by_hash = dict(zip(self._neighbours.hashes(new).tolist(), range(len(new)), strict=True))
+            new = new[[row for code, row in by_hash.items() if code not in scored]]
+            if not len(new):
+                break
+            scored.update(by_hash)
+            mean, deviation, log_cost = model.predict(new, costs)
+            gains = _expected_improvement(to_beat - mean, deviation) * np.exp(-_COST_EXPONENT * log_cost)
+            points, promise = np.vstack([points, new]), np.append(promise, gains)
+            starts = new[np.argsort(-gains, kind="stable")[:_CLIMBERS]]
+        return points[np.argsort(-promise, kind="stable")]
+
+    def _modelled(self, rng: Generator) -> tuple[list[Observation], Array]:
+        """The best trials, a sample of the rest and the last failures, shuffled; and their targets."""
+        rest = self.ranking[_BEST_MODELLED:]
+        seen = self.ranking[:_BEST_MODELLED] + rest[:: len(rest) // _OTHERS_MODELLED + 1]
+        seen += self.failures[-_FAILURES_MODELLED:]
+        seen = [seen[index] for index in rng.permutation(len(seen))]
+        targets = ndtri((rankdata([one.loss for one in seen]) - 0.5) / len(seen))
+        return seen, targets - _PESSIMISM
+
+    def _log_costs(self, seen: list[Observation]) -> Array:
+        """Relative to the usual trial's. One that failed or was stopped says nothing of a whole trial's."""
+        seconds = np.array([one.seconds if self._weighs_cost and one.seconds else np.nan for one in seen])
+        return (
+            np.zeros(len(seen))
+            if np.isnan(seconds).all()
+            else np.nan_to_num(np.log(seconds / np.nanmedian(seconds)))
+        )
+
+    def _child(self, point: Array, parents: list[Observation], rng: Generator) -> Candidate:
+        """What it shares with the nearest parent is inherited exactly, though that may lie off the grid."""
+        child = self._grid.candidate(self._grid.filled(point, rng))
+        if not parents:
+            return child
+        places = np.array([self._points[one.candidate.key] for one in parents])
+        nearest = int((places != point).sum(axis=1).argmin())
+        changed = {
+            v.name
+            for v, ours, theirs in zip(self._grid.variables, point, places[nearest], strict=True)
+            if ours != theirs
+        }
+        inherited = {
+            name: value for name, value in parents[nearest].candidate.hparams.items() if name not in changed
+        }
+        whole = self.space.candidate(child.architecture, {**child.hparams, **inherited})
+        return dataclasses.replace(whole, parents=(parents[nearest].trial_id,))
+
+
+def _expected_improvement(gain: Array, deviation: Array) -> Array:
+    z = (gain / deviation).astype(float)
+    return deviation * (z * ndtr(z) + np.exp(-z * z / 2) / np.sqrt(2 * np.pi))

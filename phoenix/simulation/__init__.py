@@ -1,0 +1,1 @@
+"""The real strategies, against a table of recorded results."""

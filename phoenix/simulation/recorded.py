@@ -1,0 +1,123 @@
+"""A table with a row for each candidate that was tried, as a search space."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from phoenix.arrays import Array
+from phoenix.data.columns import Notify
+from phoenix.data.options import Dialect
+from phoenix.data.readers import read_table
+from phoenix.data.table import Table
+from phoenix.errors import UserError
+from phoenix.space.candidate import Candidate, Value
+from phoenix.space.hyperparameters import Parameter
+from phoenix.space.space import SearchSpace
+
+_MOSTLY_NUMBERS = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Recorded:
+    parameters: tuple[Parameter, ...]
+    levels: Array  # (rows, parameters)
+    objectives: Array  # NaN for a failed trial
+    maximize: bool
+    seconds: Array | None
+    numbers: Array  # of the rows in the file, from 0
+
+    @cached_property
+    def space(self) -> SearchSpace:
+        def why_rejected(candidate: Candidate) -> str | None:
+            return "it is not in the table" if self.row_of(candidate) is None else None
+
+        return SearchSpace((), 0, 0, self.parameters, why_rejected=why_rejected, rows=self.levels)
+
+    @cached_property
+    def ranks(self) -> Array:
+        """Of each row: 1 plus the number that are better. Failures come last."""
+        losses = np.nan_to_num(-self.objectives if self.maximize else self.objectives, nan=np.inf)
+        return 1 + np.searchsorted(np.sort(losses), losses)
+
+    def row_of(self, candidate: Candidate) -> int | None:
+        return self._rows.get(tuple(candidate.hparams.get(parameter.name) for parameter in self.parameters))
+
+    @cached_property
+    def _rows(self) -> dict[tuple[Value | None, ...], int]:
+        columns = (
+            np.array(p.values, object)[levels]
+            for p, levels in zip(self.parameters, self.levels.T, strict=True)
+        )
+        return {values: row for row, values in enumerate(zip(*columns, strict=True))}
+
+
+def read_recorded(
+    path: str,
+    parameters: Sequence[str],
+    objective: str,
+    *,
+    maximize: bool,
+    cost: str = "",
+    notify: Notify = lambda note: None,
+) -> Recorded:
+    wanted = [*parameters, objective, *filter(None, [cost])]
+    table = read_table(path, Dialect(), wanted)
+    if absent := [name for name in wanted if table.find_by_name_or_number(name) is None]:
+        raise UserError("\n".join(map(table.why_absent, absent)))
+    own = {name: str(table.find_by_name_or_number(name)) for name in wanted}
+    if len({own[name] for name in (*parameters, objective)}) <= len(parameters):
+        raise UserError("A column is named twice among --parameters and --objective.")
+    filled = np.any(
+        [np.array(texts, str)[codes] != "" for texts, codes in map(table.texts, own.values())], axis=0
+    )
+    table = table.select(filled)  # a spreadsheet leaves rows of separators
+    objectives = table.strict_numbers(own[objective], "Empty the cell, if that trial failed.")
+    objectives = np.where(np.isfinite(objectives), objectives, np.nan)
+    if np.isnan(objectives).all():
+        raise UserError(f'{path} has no row with a number in column "{own[objective]}".')
+    found, columns = zip(*(_parameter(table, own[name], notify) for name in parameters), strict=True)
+    levels = np.column_stack(columns)
+    _, first, group = np.unique(levels, axis=0, return_index=True, return_inverse=True)
+    if (repeats := np.flatnonzero(first[group] != np.arange(len(levels)))).size:
+        earlier, later = table.lines[[first[group[repeats[0]]], repeats[0]]]
+        raise UserError(
+            f"{path}, {table.unit} {later}: the same parameters as on {table.unit} {earlier}. "
+            "Name all of them in --parameters, or keep one row for each candidate."
+        )
+    return Recorded(
+        found,
+        levels,
+        objectives,
+        maximize,
+        _seconds(table, own[cost]) if cost else None,
+        np.flatnonzero(filled),
+    )
+
+
+def _parameter(table: Table, name: str, notify: Notify) -> tuple[Parameter, Array]:
+    """Numbers are ordered, with an empty cell below them all. Anything else is categorical."""
+    numbers, stray = table.numbers(name)
+    if 0 < stray.mean() < _MOSTLY_NUMBERS:
+        row = int(stray.argmax())
+        notify(
+            f'{table.place(row, name)}: "{table.text_at(row, name)[:60]}" is no number, '
+            "so the column's values have no order."
+        )
+    if stray.any():
+        texts, codes = table.texts(name)
+        values, levels = np.unique(np.array(texts)[codes], return_inverse=True)
+    else:
+        values, levels = np.unique(np.where(np.isnan(numbers), -np.inf, numbers), return_inverse=True)
+    return Parameter(name, tuple(values.tolist()), values[0].item()), levels
+
+
+def _seconds(table: Table, name: str) -> Array:
+    seconds = table.strict_numbers(name, "A cost needs one.")
+    table.refuse(
+        (seconds <= 0) | np.isinf(seconds), name, "is no cost. Give a number above 0, or empty the cell."
+    )
+    if np.isnan(seconds).all():
+        raise UserError(f'{table.source} has no row with a number in column "{name}".')
+    return np.where(np.isnan(seconds), np.nanmedian(seconds), seconds)

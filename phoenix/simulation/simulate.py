@@ -1,0 +1,62 @@
+"""One search of a recorded table, and what several add up to."""
+
+import heapq
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from phoenix.arrays import Array
+from phoenix.search.factory import create_strategy
+from phoenix.search.options import StrategyOptions
+from phoenix.search.strategy import Result
+from phoenix.simulation.recorded import Recorded
+
+_SPREAD_OF_SECONDS = 0.3  # log-normal, where the table has no costs
+
+
+@dataclass(frozen=True)
+class Simulated:
+    rows: list[int]  # in the order in which they were handed out
+    seconds: float
+
+
+def simulate(
+    table: Recorded, options: StrategyOptions, trials: int, seed: int, workers: int = 1
+) -> Simulated:
+    """A result is told when its worker would have finished."""
+    strategy = create_strategy(options, table.space, maximize=table.maximize, seed=seed)
+    rng, now = np.random.default_rng(seed), 0.0
+    rows: list[int] = []
+    running: list[tuple[float, int, Result]] = []
+    while True:
+        for candidate in strategy.ask(min(workers - len(running), trials - len(rows))):
+            row = table.row_of(candidate)
+            assert row is not None  # the space rejects any other
+            rows.append(row)
+            objective = None if math.isnan(table.objectives[row]) else float(table.objectives[row])
+            seconds = (
+                rng.lognormal(0, _SPREAD_OF_SECONDS) if table.seconds is None else float(table.seconds[row])
+            )
+            heapq.heappush(
+                running, (now + seconds, len(rows), Result(len(rows), candidate, objective, seconds))
+            )
+        if not running:
+            return Simulated(rows, now)
+        now, _, result = heapq.heappop(running)
+        strategy.tell(result)
+
+
+def best_so_far(table: Recorded, searches: Sequence[Simulated]) -> Array:
+    """The best row after each trial: (searches, trials). A search that ended early keeps its last."""
+    length, curves = max(len(search.rows) for search in searches), []
+    for search in searches:
+        rows = np.pad(search.rows, (0, length - len(search.rows)), mode="edge")
+        lowest = np.minimum.accumulate(table.ranks[rows])
+        curves.append(rows[np.searchsorted(-lowest, -lowest)])
+    return np.array(curves)
+
+
+def geometric_mean(values: Array, axis: int | None = None) -> Array:
+    return np.exp(np.log(values).mean(axis=axis))

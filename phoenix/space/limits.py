@@ -1,0 +1,58 @@
+"""Limits on a model's size."""
+
+import heapq
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from phoenix.space.candidate import Architecture, Candidate
+
+_BEAM, _EXTRA_DEPTHS = 3, 2
+
+
+@dataclass(frozen=True, order=True)
+class Size:
+    """Of one fold's model."""
+
+    parameters: int = 0
+    flops: int = 0  # for one row
+
+    def __add__(self, other: "Size") -> "Size":
+        return Size(self.parameters + other.parameters, self.flops + other.flops)
+
+
+Measure = Callable[[Candidate], Size]
+
+
+@dataclass(frozen=True)
+class Limits:
+    measure: Measure
+    most: Size  # 0 is no limit
+    mixer_per_tower: Size = Size()  # at most, where ensembles have a mixer
+
+    def load(self, size: Size) -> float:
+        """The share of the tighter limit that it takes."""
+        pairs = (size.parameters, self.most.parameters), (size.flops, self.most.flops)
+        return max((amount / most for amount, most in pairs if most), default=0)
+
+    def why_over(self, towers: Iterable[Candidate]) -> str | None:
+        """Of one tower, or of the ensemble of several."""
+        sizes = list(map(self.measure, towers))
+        size = sum(sizes + [self.mixer_per_tower] * len(sizes) * (len(sizes) > 1), Size())
+        if size.parameters > self.most.parameters > 0:
+            return f"its {size.parameters:,} parameters are over max_parameters, {self.most.parameters:,}"
+        if size.flops > self.most.flops > 0:
+            return f"its {size.flops:,} FLOPs are over max_flops, {self.most.flops:,}"
+        return None
+
+
+def smallest_tower(
+    blocks: tuple[str, ...], depths: range, load: Callable[[Architecture], Any]
+) -> Architecture:
+    """By a beam search, a little past the least depth, since a block that narrows can shrink a tower."""
+    beam: list[Architecture] = [()]
+    found = []
+    for depth in range(1, min(depths.start + _EXTRA_DEPTHS, depths[-1]) + 1):
+        beam = heapq.nsmallest(_BEAM, ((*tower, block) for tower in beam for block in blocks), key=load)
+        found += beam[:1] if depth in depths else []
+    return min(found, key=load)
