@@ -74,7 +74,8 @@ def measure(name: str, folder: Path, scratch: Path) -> str:
     phoenix("search", "--data", train, "--time_limit", time_limit, "--out", run)
     seconds = time.monotonic() - start
     accuracy = json.loads(phoenix("evaluate", run, "--data", test, "--format", "json"))["accuracy"]
-    completed = sum(t["state"] == "completed" for t in json.loads(phoenix("trials", run, "--format", "json")))
+    trials = json.loads(phoenix("trials", run, "--format", "json"))
+    completed = sum(trial["state"] == "completed" and trial["id"] > 0 for trial in trials)
     return f"| {name} | {time_limit} | {accuracy:.1%} | {target:.0%} | {completed} | {seconds:.0f} |"
 
 

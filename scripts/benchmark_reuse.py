@@ -17,7 +17,7 @@ from benchmark_tables import TABLES, phoenix
 from phoenix.executors.messages import Setup
 from phoenix.preparation import prepare_new
 from phoenix.search import transfer
-from phoenix.search.options import TransferOptions
+from phoenix.search.schedule_options import TransferOptions
 from phoenix.serving.predictor import Predictor
 from phoenix.space.candidate import Architecture, Candidate, Value
 from phoenix.spec.files import read_spec

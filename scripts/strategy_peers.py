@@ -1,0 +1,121 @@
+"""Optuna's samplers and Kernel Tuner's strategies on a recorded table, under the rules of `phoenix simulate`.
+
+A repeated or absent combination costs nothing. Each function returns the distinct rows, in order.
+"""
+
+import contextlib
+import functools
+import random
+import types
+import warnings
+from typing import Any
+
+import numpy as np
+
+from phoenix.simulation.recorded import Recorded
+
+_MOST_ASKS = 20  # for each trial, before a peer that only repeats itself is given up
+
+
+def optuna_search(sampler: str, table: Recorded, trials: int, seed: int) -> list[int]:
+    import optuna
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    study = optuna.create_study(sampler=getattr(optuna.samplers, sampler)(seed=seed))
+    losses, rows = _losses(table), {}
+    for _ in range(_MOST_ASKS * trials):
+        trial = study.ask()
+        levels = tuple(
+            trial.suggest_int(p.name, 0, len(p.values) - 1)
+            if p.ordered
+            else trial.suggest_categorical(p.name, range(len(p.values)))
+            for p in table.parameters
+        )
+        if (row := _rows_by_levels(table).get(levels)) is not None:
+            rows[row] = losses[row]
+        # A failure is told as the worst result so far, since Optuna's samplers pass over failed trials.
+        worst = max(filter(np.isfinite, rows.values()), default=float(np.nanmax(losses)))
+        study.tell(trial, worst if row is None or np.isnan(losses[row]) else losses[row])
+        if len(rows) == trials:
+            break
+    return list(rows)
+
+
+def kernel_tuner_search(name: str, table: Recorded, trials: int, seed: int) -> list[int]:
+    """With the installed release's own defaults."""
+    from kernel_tuner import util
+    from kernel_tuner.interface import Options, strategy_map
+
+    space, runner = _kernel_tuner_space(table), _Runner(table, trials)
+    options = Options(
+        strategy_options=Options() if name == "brute_force" else Options(max_fevals=trials),
+        max_fevals=trials,
+        tune_params=space.tune_params,
+        restrictions=space.restrictions,
+        objective=["value"],
+        objective_higher_is_better=[table.maximize],
+        budget=runner.budget,
+        verbose=False,
+    )
+    random.seed(seed)
+    np.random.seed(seed)
+    with contextlib.suppress(util.StopCriterionReached), warnings.catch_warnings(action="ignore"):
+        strategy_map[name].tune(space, runner, options)
+    return list(runner.rows)
+
+
+class _Runner:
+    """Answers from the table, where Kernel Tuner's own would time a kernel."""
+
+    def __init__(self, table: Recorded, trials: int) -> None:
+        from kernel_tuner import util
+
+        self.dev = types.SimpleNamespace(max_threads=1024)
+        self.rows: dict[int, None] = {}
+        self.budget = util.TuningBudget(max_fevals=trials)
+        self._table, self._trials, self._asks = table, trials, 0
+
+    def add_strategy_time(self, seconds: float) -> None: ...
+
+    def run(self, configurations: Any, options: Any) -> list[dict[str, Any]]:
+        from kernel_tuner import util
+
+        results = []
+        for levels in configurations:
+            self._asks += 1
+            if len(self.rows) == self._trials or self._asks > 10 * _MOST_ASKS * self._trials:
+                raise util.StopCriterionReached("the budget is spent")
+            result: dict[str, Any] = dict(zip(options.tune_params, levels, strict=True))
+            row = _rows_by_levels(self._table).get(tuple(levels))
+            if row is not None and row not in self.rows:
+                self.rows[row] = None
+                self.budget.add_evaluations(1)
+            if row is None or np.isnan(self._table.objectives[row]):
+                result["__error__"] = util.RuntimeFailedConfig()
+            else:
+                result["value"] = float(self._table.objectives[row])
+            results.append(result)
+        return results
+
+
+def _losses(table: Recorded) -> Any:
+    return -table.objectives if table.maximize else table.objectives
+
+
+@functools.lru_cache(1)
+def _rows_by_levels(table: Recorded) -> dict[tuple[int, ...], int]:
+    return {tuple(levels): row for row, levels in enumerate(table.levels.tolist())}
+
+
+@functools.lru_cache(1)
+def _kernel_tuner_space(table: Recorded) -> Any:
+    from kernel_tuner.searchspace import Searchspace
+
+    # By number, since it adds restrictions of its own for some names.
+    levels = {f"p{number}": list(range(len(p.values))) for number, p in enumerate(table.parameters)}
+    rows = _rows_by_levels(table)
+
+    def is_valid(**given: int) -> bool:
+        return tuple(given[name] for name in levels) in rows
+
+    return Searchspace(levels, is_valid, max_threads=1024, framework="bruteforce")
