@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# pytest-xdist processes; each starts workers of its own
+# pytest-xdist processes; each starts workers of its own, so none gets threads for its matrices
 JOBS ?= 2
 
 .PHONY: install demo test lint protos bench-trainer
@@ -17,7 +17,7 @@ demo: install
 	$(BIN)/phoenix search --spec configs/demo.pbtxt
 
 test: install
-	$(BIN)/pytest --numprocesses $(JOBS) --dist loadfile
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(JOBS) --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,3 +1,4 @@
+import gc
 import os
 import time
 from pathlib import Path
@@ -11,6 +12,12 @@ from phoenix.cli import main
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ["CUDA_VISIBLE_DEVICES"] = "-1"  # scores repeat exactly on a CPU only
+
+
+@pytest.fixture(autouse=True)
+def heap_frozen():
+    """Else much of the suite's time goes on scanning TensorFlow's objects again and again."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
