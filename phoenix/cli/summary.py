@@ -41,7 +41,7 @@ def _compare(run: Run, winner: Trial) -> None:
         tower = run.winner(single_tower=True)
         if not (ensemble and ensemble.objective is not None and tower):
             if history.is_closed and sum(bool(trial.weights) for trial in history.trials.values()) > 1:
-                print("No ensemble of the trials that have weights has a lower loss than one alone.")
+                print("No ensemble of the trials kept is within the limits and better than one alone.")
             return
         rows = [("Ensemble", str(ensemble.id), ensemble), ("Best tower", "best_tower", tower)]
     header = (
