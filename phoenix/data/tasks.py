@@ -143,14 +143,6 @@ def single_labels(label: AnyLabel) -> list[Label]:
     return [task.label for task in label.tasks] if isinstance(label, Tasks) else [label]
 
 
-def label_columns(label: AnyLabel) -> list[str]:
-    """Of the labels, and of the tasks' weights."""
-    if not isinstance(label, Tasks):
-        return [label.name]
-    names = [name for task in label.tasks for name in (task.label.name, task.weight) if name]
-    return [*dict.fromkeys([*names, *(label.other_labels or ())])]
-
-
 def fit_any(table: Table, options: DataOptions, notify: Notify) -> AnyLabel:
     """`options` has the table's own names for the columns."""
     if options.tasks:

@@ -1,13 +1,12 @@
 """What a spec says of its strategy: as typed options, and what is wrong with it."""
 
 import dataclasses
-import math
-from collections.abc import Callable
 from typing import Any
 
 from phoenix.errors import suggest
 from phoenix.search import options
 from phoenix.space.cells import CellLayout
+from phoenix.spec.bounds import FRACTION, NOT_NEGATIVE, POSITIVE, Bound, between
 from phoenix.spec.budget import DEFAULT_MAX_TRIALS, budget
 from phoenix.spec.document import Document, shortest_float
 from phoenix.spec.generated.phoenix_spec_pb2 import LinearModelSpec, PhoenixSpec
@@ -42,19 +41,14 @@ _CHOICES = {
     "genetic_algorithm.method": ("single_point", "two_point", "uniform", "disruptive_uniform"),
     "neighbor": ("Hamming", "adjacent"),
 }
-_Bound = tuple[str, Callable[[float], bool]]
-_POSITIVE: _Bound = "above 0", lambda value: 0 < value < math.inf
-_SHARE: _Bound = "above 0 and at most 1", lambda value: 0 < value <= 1
 # By path or by name. Any other number must be 0 or more.
-_BOUNDS: dict[str, _Bound] = {
-    "diff_evo.popsize": ("from 6 to 10000", lambda value: 6 <= value <= 10_000),
-    "popsize": ("from 2 to 10000", lambda value: 2 <= value <= 10_000),
+_BOUNDS: dict[str, Bound] = {
+    "diff_evo.popsize": between(6, 10_000),
+    "popsize": between(2, 10_000),
     "simulated_annealing.alpha": ("between 0 and 1", lambda value: 0 < value < 1),
-    **dict.fromkeys(("fraction", "random_walk"), _SHARE),
-    **dict.fromkeys(
-        ("maxiter", "mutation_chance", "population_size", "tournament_size", "trials"), _POSITIVE
-    ),
-    **dict.fromkeys(("simulated_annealing.T", "T_min", "step_size"), _POSITIVE),
+    **dict.fromkeys(("fraction", "random_walk"), FRACTION),
+    **dict.fromkeys(("maxiter", "mutation_chance", "population_size", "tournament_size", "trials"), POSITIVE),
+    **dict.fromkeys(("simulated_annealing.T", "T_min", "step_size"), POSITIVE),
 }
 
 
@@ -106,8 +100,7 @@ def check_strategy_options(document: Document) -> None:
             ):
                 document.complain(path, f'Unknown {path} "{value}".{suggest(value, choices)}')
             elif type(value) in (int, float):
-                usual: _Bound = "0 or more", lambda value: 0 <= value < math.inf
-                wording, allows = _BOUNDS.get(path) or _BOUNDS.get(field.name) or usual
+                wording, allows = _BOUNDS.get(path) or _BOUNDS.get(field.name) or NOT_NEGATIVE
                 if not allows(value):
                     document.complain(path, f"{path} must be {wording}, not {value:.7g}.")
     if (annealing := document.spec.simulated_annealing).T_min > annealing.T > 0:

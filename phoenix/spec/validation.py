@@ -1,7 +1,6 @@
 """Finds every mistake that can be seen without reading the data."""
 
 import math
-from collections.abc import Callable
 from pathlib import Path
 
 from phoenix import providers
@@ -10,6 +9,7 @@ from phoenix.errors import suggest
 from phoenix.metrics import OBJECTIVE_NAMES, named_metric
 from phoenix.space.encoding import EMPTY
 from phoenix.space.hyperparameters import RULES
+from phoenix.spec.bounds import FRACTION, NOT_NEGATIVE, POSITIVE, Bound, between
 from phoenix.spec.document import Document
 from phoenix.spec.durations import parse_duration
 from phoenix.spec.entries import check_entries, is_placeholder
@@ -23,37 +23,27 @@ from phoenix.spec.tasks import TASKS, check_tasks, split_objective, task_options
 from phoenix.spec.towers import check_hparams, optimizer_problem
 from phoenix.text import similar_file
 
-Bound = tuple[str, Callable[[float], bool]]
-
-
-def _between(low: float, high: float) -> Bound:
-    return f"from {low} to {high}", lambda value: low <= value <= high
-
-
-_POSITIVE: Bound = "above 0", lambda value: 0 < value < math.inf
-_NOT_NEGATIVE: Bound = "0 or more", lambda value: 0 <= value < math.inf
-_FRACTION: Bound = "above 0 and at most 1", lambda value: 0 < value <= 1
 _SEVERAL: Bound = "2 or more", lambda value: value >= 2
 _BOUNDS: list[tuple[Bound, str]] = [
-    (_between(1, 1000), "minimum_depth maximum_depth num_blocks_in_cell training.folds"),
-    (_between(0, 1), "increase_complexity_probability mutate_probability crossover_probability"),
-    (_between(0, 1), "random_architecture_probability auxiliary_head_loss_weight training.warmup_fraction"),
-    (_between(0.001, 0.5), "training.holdout_fraction"),
-    (_POSITIVE, "temperature data.max_length resources.memory_mb"),
-    (_POSITIVE, "constraints.max_parameters constraints.max_flops"),
-    (_between(1, 100_000), "shared_width"),
-    (_between(1, 1000), "closing_ensemble.max_members closing_ensemble.pool_size"),
-    (_between(1, 1000), "transfer_learning_spec.max_donors"),
-    (_FRACTION, "transfer_learning_spec.previous_trials_discount_factor"),
-    (_POSITIVE, "transfer_learning_spec.max_completed_trials distillation_spec.temperature"),
-    (_POSITIVE, "ensemble_spec.adaptive_search.increase_width_every"),
+    (between(1, 1000), "minimum_depth maximum_depth num_blocks_in_cell training.folds"),
+    (between(0, 1), "increase_complexity_probability mutate_probability crossover_probability"),
+    (between(0, 1), "random_architecture_probability auxiliary_head_loss_weight training.warmup_fraction"),
+    (between(0.001, 0.5), "training.holdout_fraction"),
+    (POSITIVE, "temperature data.max_length resources.memory_mb"),
+    (POSITIVE, "constraints.max_parameters constraints.max_flops"),
+    (between(1, 100_000), "shared_width"),
+    (between(1, 1000), "closing_ensemble.max_members closing_ensemble.pool_size"),
+    (between(1, 1000), "transfer_learning_spec.max_donors"),
+    (FRACTION, "transfer_learning_spec.previous_trials_discount_factor"),
+    (POSITIVE, "transfer_learning_spec.max_completed_trials distillation_spec.temperature"),
+    (POSITIVE, "ensemble_spec.adaptive_search.increase_width_every"),
     (_SEVERAL, "ensemble_spec.intermixed_search.try_ensembling_every"),
     *(
         (_SEVERAL, f"ensemble_spec.{search}.width ensemble_spec.{search}.num_trials_to_consider")
         for search in ("nonadaptive_search", "intermixed_search")
     ),
     *(
-        (_NOT_NEGATIVE, f"{owner}.minimal_pool_size")
+        (NOT_NEGATIVE, f"{owner}.minimal_pool_size")
         for owner in (
             "ensemble_spec.nonadaptive_search",
             "ensemble_spec.adaptive_search",
@@ -61,29 +51,29 @@ _BOUNDS: list[tuple[Bound, str]] = [
         )
     ),
     *(
-        (_NOT_NEGATIVE, f"distillation_spec.balance_losses_spec.{end}_lambda")
+        (NOT_NEGATIVE, f"distillation_spec.balance_losses_spec.{end}_lambda")
         for end in ("minimum", "maximum")
     ),
-    (_between(0, 2**32 - 1), "seed replay.trial_seed"),
-    (_between(1, 3), "harmonica.degree"),
-    (_between(1, 8), "harmonica.sparsity"),
-    (_between(1, 1024), "resources.workers resources.threads_per_worker"),
+    (between(0, 2**32 - 1), "seed replay.trial_seed"),
+    (between(1, 3), "harmonica.degree"),
+    (between(1, 8), "harmonica.sparsity"),
+    (between(1, 1024), "resources.workers resources.threads_per_worker"),
     (
-        _POSITIVE,
+        POSITIVE,
         "beam_size linear_model.ridge_penalty replay.stop_step budget.max_trials resources.keep_best",
     ),
-    (_POSITIVE, "harmonica.samples_per_stage harmonica.stages harmonica.restriction_size"),
-    (_POSITIVE, "training.train_steps training.batch_size training.validate_every"),
-    (_NOT_NEGATIVE, "linear_model.trials_before_fit training.patience learning_spec.lr_warmup_steps"),
+    (POSITIVE, "harmonica.samples_per_stage harmonica.stages harmonica.restriction_size"),
+    (POSITIVE, "training.train_steps training.batch_size training.validate_every"),
+    (NOT_NEGATIVE, "linear_model.trials_before_fit training.patience learning_spec.lr_warmup_steps"),
 ]
 # Pairs of min_ and max_ fields.
 _RANGES: dict[str, Bound] = {
-    "learning_spec.{}_decay_times": _POSITIVE,
-    "learning_spec.{}_learning_rate_decay_rate": _FRACTION,
-    "learning_spec.{}_gradient_norm_when_clipping": _POSITIVE,
-    "learning_spec.{}_l2_regularization": _NOT_NEGATIVE,
+    "learning_spec.{}_decay_times": POSITIVE,
+    "learning_spec.{}_learning_rate_decay_rate": FRACTION,
+    "learning_spec.{}_gradient_norm_when_clipping": POSITIVE,
+    "learning_spec.{}_l2_regularization": NOT_NEGATIVE,
     "learning_spec.{}_dropout": ("0 or more, and below 1", lambda value: 0 <= value < 1),
-    "training.{}_learning_rate": _POSITIVE,
+    "training.{}_learning_rate": POSITIVE,
 }
 
 
