@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PEERS := .venv-peers/bin/python
 # pytest-xdist processes; each starts workers of its own, so none gets threads for its matrices
 JOBS ?= 2
 
-.PHONY: install demo test lint protos bench-trainer
+.PHONY: install demo test lint protos bench bench-trainer
 
 install: .venv/installed
 
@@ -31,3 +32,15 @@ protos: install
 
 bench-trainer: install
 	$(BIN)/python scripts/benchmark_trainer.py
+
+.venv-peers/installed: scripts/peers.txt
+	test -x $(PEERS) || $(PYTHON) -m venv .venv-peers
+	$(PEERS) -m pip install --quiet --requirement $<
+	touch $@
+
+bench: install
+	@test -d "$(DATA)/tables" || { echo "Give the data's folder: make bench DATA=FOLDER. See docs/benchmarks.md."; exit 2; }
+	$(MAKE) bench-trainer .venv-peers/installed
+	$(BIN)/python scripts/benchmark_rows.py
+	$(BIN)/python scripts/benchmark_throughput.py "$(DATA)" $(PEERS)
+	$(BIN)/python scripts/benchmark_tables.py "$(DATA)/tables" $(PEERS) $(if $(KEEP),--keep "$(KEEP)")

@@ -4,8 +4,10 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from phoenix.clock import Clock
 from phoenix.runs.recorder import Recorder
 from phoenix.runs.trials import FINISHED, Trial
+from phoenix.search.families import Families
 from phoenix.search.pacing import Pacing
 from phoenix.search.rounds import Rounds
 from phoenix.search.schedule import Schedule
@@ -17,14 +19,23 @@ from phoenix.spec.settings import Settings
 class Agenda:
     """Interrupted trials, then the schedule's or the replay's, then trials that gave way."""
 
-    def __init__(self, settings: Settings, recorder: Recorder, pacing: Pacing, *, has_stem: bool) -> None:
+    def __init__(
+        self, settings: Settings, recorder: Recorder, pacing: Pacing, clock: Clock, *, has_stem: bool
+    ) -> None:
         self._settings, self._recorder, self._pacing = settings, recorder, pacing
         self._history = history = recorder.history
         maximize, given = settings.objective.maximize, settings.suggestions
         self._schedule = Schedule(
             settings.schedule,
             given,
-            Rounds(settings.strategy, settings.space, given, maximize=maximize, seed=settings.seed),
+            Rounds(
+                settings.strategy,
+                settings.space,
+                given,
+                maximize=maximize,
+                seed=settings.seed,
+                seconds_left=clock.left,
+            ),
             lambda trial_id: history.trials[trial_id].weights is not None,
             self._why_over,
             has_stem=has_stem,
@@ -32,9 +43,14 @@ class Agenda:
         self.interrupted = [trial.id for trial in history.trials.values() if trial.state == "interrupted"]
         self.gave_way: list[int] = []
         self._unfinished = set(self.interrupted)
+        self._families = Families(
+            settings.plan, recorder.run.spec.training.folds, is_timed=bool(settings.budget.seconds)
+        )
         for trial in history.trials.values():
             self._schedule.reserve(trial.id, trial.candidate)
+            self._families.started(trial.candidate)
         for trial_id in history.finish_order:
+            self._families.idle.clear()
             self.tell(history.trials[trial_id])
 
     def tell(self, trial: Trial) -> None:
@@ -44,6 +60,7 @@ class Agenda:
         self._schedule.tell(
             Result(trial.id, trial.candidate, trial.objective, seconds, trial.state == "stopped")
         )
+        self._families.finished(trial.candidate, trial.steps, trial.seconds, trial.flops)
         if trial.state == "completed" and trial.steps:
             self._pacing.completed(trial.steps, trial.seconds)
 
@@ -54,24 +71,41 @@ class Agenda:
             waiting += self._settings.suggestions[len(self._history.trials) :]
             later = {len(self._settings.suggestions)}  # which is what is replayed
         else:
-            later = self._schedule.needed()
+            later = self._schedule.needed() | set(self._settings.closing.always_pooled)
         return later | {source for candidate in waiting for source in candidate.recipe.sources}
 
-    def start_next(self, threads: int, running: Collection[int]) -> Trial | None:
-        """Records the trial as running. None when it must wait for a running one, or nothing is left."""
+    def start_next(self, threads: int, running: Collection[int], most: float) -> list[Trial]:
+        """Records one worker's next trials as running. None when they must wait, or nothing is left."""
         if self.interrupted:
-            return self._restart(self.interrupted.pop(0), threads)
-        if not (self.gave_way and self._pacing.found_nothing_quicker) and (
-            candidate := self._next_entry() if self._settings.is_replay else self._schedule.propose(running)
-        ):
-            trial = self._recorder.start(candidate, self._next_seed(), threads)
-            self._schedule.reserve(trial.id, candidate)
-            self._unfinished.add(trial.id)
-            return trial
-        if self.gave_way:
+            return [self._restart(self.interrupted.pop(0), threads)]
+        trials: list[Trial] = []
+        if self._settings.is_replay:
+            trials = [self._start(entry, threads)] if (entry := self._next_entry()) else []
+        elif not (self.gave_way and self._pacing.found_nothing_quicker):
+            # A trial's own time limit is not to be spent on its neighbours.
+            stack = 1 if self._settings.budget.trial_seconds else max(self._settings.plan.trials_per_stack, 1)
+            trials = self._start_searched(threads, running, int(min(stack, most)))
+        if not trials and self.gave_way:
             self.gave_way.remove(trial_id := self._pacing.quickest(self.gave_way))
-            return self._restart(trial_id, threads)
-        return None
+            return [self._restart(trial_id, threads)]
+        return trials
+
+    def _start_searched(self, threads: int, running: Collection[int], most: int) -> list[Trial]:
+        def start_variants(like: Candidate, count: int) -> list[Trial]:
+            variants = self._schedule.variants(like, min(count, self._families.room(like)))
+            return [self._start(variant, threads) for variant in variants]
+
+        if self._families.idle and (trials := start_variants(self._families.idle.pop(), most)):
+            return trials
+        new = self._schedule.propose(running)
+        return [self._start(new, threads), *start_variants(new, most - 1)] if new else []
+
+    def _start(self, candidate: Candidate, threads: int) -> Trial:
+        trial = self._recorder.start(candidate, self._next_seed(), threads)
+        self._schedule.reserve(trial.id, candidate)
+        self._families.started(candidate)
+        self._unfinished.add(trial.id)
+        return trial
 
     def _why_over(self, members: Sequence[int], *towers: Candidate) -> str | None:
         imported = [part.candidate for member in members for part in self._history.trials[member].parts]

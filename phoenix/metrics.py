@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     from phoenix.arrays import Array
@@ -55,28 +55,43 @@ def objective_metric(objective: str, task: Task) -> Metric:
 def score_classes(truth: Array, probabilities: Array, weights: Array, positive: int | None) -> Scores:
     """F1 and the areas are about class `positive`, or else macro averages. A truth of -1 is never met."""
     import numpy as np
-    from sklearn import metrics  # takes a second, which commands that only list trials are spared
 
-    predicted = probabilities.argmax(axis=1)
-    present = np.unique(truth)
-    about = list(present[present >= 0]) if positive is None else [positive]
+    # scikit-learn checks its arguments in each call, which for many classes takes longer than a small trial.
+    predicted, present, weights = probabilities.argmax(axis=1), np.unique(truth), weights.astype(float)
+    about = present[present >= 0] if positive is None else np.array([positive])
     given = np.where(truth >= 0, probabilities[np.arange(len(truth)), truth], 0)
-
-    def area(under_curve: Any) -> float:
-        if len(present) < 2:
-            return math.nan
-        areas = [under_curve(truth == c, probabilities[:, c], sample_weight=weights) for c in about]
-        return float(np.mean(areas))
-
-    with warnings.catch_warnings(action="ignore"):  # about classes that these rows lack
+    # By class, after a first place for -1.
+    actual, claimed, right = (
+        np.bincount(classes + 1, counted, probabilities.shape[1] + 1)
+        for classes, counted in (
+            (truth, weights),
+            (predicted, weights),
+            (truth, weights * (predicted == truth)),
+        )
+    )
+    with np.errstate(invalid="ignore", divide="ignore"):  # about classes that these rows lack
+        areas = [_areas(truth == c, probabilities[:, c], weights) for c in about if len(present) > 1]
+        roc_auc, pr_auc = np.mean(areas or [(math.nan, math.nan)], axis=0)
         return _finite(
             log_loss=np.average(-np.log(np.maximum(given, 1e-15)), weights=weights),
-            accuracy=np.average(predicted == truth, weights=weights),
-            balanced_accuracy=metrics.balanced_accuracy_score(truth, predicted, sample_weight=weights),
-            f1=metrics.f1_score(truth, predicted, labels=about, average="macro", sample_weight=weights),
-            roc_auc=area(metrics.roc_auc_score),
-            pr_auc=area(metrics.average_precision_score),
+            accuracy=right.sum() / actual.sum(),
+            balanced_accuracy=(right / actual)[actual > 0].mean(),
+            f1=np.nan_to_num(2 * right / (actual + claimed))[about + 1].sum() / np.float64(len(about)),
+            roc_auc=roc_auc,
+            pr_auc=pr_auc,
         )
+
+
+def _areas(is_positive: Array, scores: Array, weights: Array) -> tuple[float, float]:
+    """Under the ROC curve, and the average precision. Equal scores make one threshold."""
+    import numpy as np
+
+    order = np.argsort(-scores)
+    ends = np.flatnonzero(np.diff(scores[order], append=-1))
+    found, wrong = (np.cumsum((weights * marks)[order])[ends] for marks in (is_positive, ~is_positive))
+    new = np.diff(found, prepend=0)
+    roc = np.diff(wrong, prepend=0) @ (found - new / 2) / (found[-1] * wrong[-1])
+    return roc, np.nan_to_num(np.nansum(new * found / (found + wrong)) / found[-1])
 
 
 def score_tags(truth: Array, probabilities: Array, weights: Array) -> Scores:

@@ -27,6 +27,7 @@ from phoenix.signature import Signature
 from phoenix.space.candidate import Candidate
 from phoenix.space.limits import Size
 from phoenix.spec import automatic, resources, resuming
+from phoenix.spec.affordable import fit_to_time
 from phoenix.spec.generated.phoenix_spec_pb2 import PhoenixSpec
 from phoenix.spec.problem import data_options, objective, require_data, tower_signature
 from phoenix.spec.request import Request
@@ -90,7 +91,12 @@ class Prepared:
         data = TrainingData(
             examples.features, targets, weights, self.signature, self.fold_of_row, examples.lengths
         )
-        return Setup(data, self.settings.plan, resources.streaming(self.spec, threads))
+        return Setup(
+            data,
+            self.settings.plan,
+            resources.streaming(self.spec, threads),
+            resources.worker_bytes(self.spec),
+        )
 
     def resolved(self, asked: PhoenixSpec, affordable_steps: int | None = None) -> "Prepared":
         """With the automatic choices that `asked` leaves open."""
@@ -124,12 +130,13 @@ def prepare_new(request: Request, notify: Notify, measure: Measuring | None = No
         dataset.training_rows,
         dataset.examples.lengths,
     )
+    spec = fit_to_time(spec, signature, rows, is_bundled=bool(request.bundled))
     folds = automatic.choose_folds(
         spec, signature, rows, rows if lengths is None else int(lengths[:rows].sum())
     )
     if (rarest := dataset.rarest_class()) and rarest[1] < folds:
         # Where only some folds hold a class, their early stopping gives its rows away.
-        if signature.heads[0].outputs == 2 and not spec.training.folds:
+        if signature.heads[0].outputs == 2 and not request.spec.training.folds:
             folds = max(rarest[1], 2)
         notify(
             f'Only {rarest[1]} of the rows are of class "{rarest[0]}". Validation scores that weigh '

@@ -57,6 +57,13 @@ class Signature:
     shared_width: int = 0
     alternates: bool = False  # between the tasks' losses, a step each
     other_labels: tuple[str, ...] | None = None  # unless None, a provider's loss gets all labels at once
+    numbers: tuple[int, ...] | None = None  # the places of a table's numbers; None: every input is one
+    categories: tuple[tuple[int, int], ...] = ()  # the place and the count of ids that are to be embedded
+    category_width: int = 0
+
+    @property
+    def number_places(self) -> list[int]:
+        return list(range(self.shape[0]) if self.numbers is None else self.numbers)
 
     @property
     def heads(self) -> tuple[Head, ...]:

@@ -20,7 +20,7 @@ from phoenix.search.pacing import Pacing
 from phoenix.search.validation import Validation
 from phoenix.spec.settings import Settings
 from phoenix.stopping import EarlyStopping
-from phoenix.training.jobs import Outcome, Progress
+from phoenix.training.jobs import Job, Outcome, Progress
 
 _POLL_SECONDS = 0.1
 _CLOSING_SECONDS = 0.75  # to save the last trials and print the summary
@@ -80,7 +80,7 @@ class Study:
         self._history = recorder.history
         self._pacing = Pacing(settings.plan)
         self._agenda = Agenda(
-            settings, recorder, self._pacing, has_stem=bool(validation.signature.vocabularies)
+            settings, recorder, self._pacing, clock, has_stem=bool(validation.signature.vocabularies)
         )
         self._assembler = Assembler(recorder.run, settings.schedule, validation)
         self._stopping = EarlyStopping(self._history, executor, len(settings.suggestions))
@@ -134,16 +134,21 @@ class Study:
             and len(self._running) < self._trials_left()
             and self._has_time_for_a_trial()
         ):
-            trial = self._agenda.start_next(self._executor.threads, self._running)
-            if trial is None:
+            room = self._trials_left() - len(self._running)
+            trials = self._agenda.start_next(self._executor.threads, self._running, room)
+            if not trials:
                 used_up = Ending.SPACE_USED_UP if self._settings.strategy else Ending.ALL_TRAINED
                 return None if self._running else used_up
-            self._running[trial.id] = _Running(self._clock.elapsed())
-            work = self._assembler.begin(trial, self._recorder.checkpoint(trial))
-            if isinstance(work, Outcome):
-                self._record(work)
+            self._running |= {trial.id: _Running(self._clock.elapsed()) for trial in trials}
+            works = [self._assembler.begin(trial, self._recorder.checkpoint(trial)) for trial in trials]
+            if jobs := [work for work in works if isinstance(work, Job)]:
+                self._executor.submit(
+                    [dataclasses.replace(job, bars=list(self._stopping.bars(job.trial_id))) for job in jobs]
+                )
+            for outcome in (work for work in works if isinstance(work, Outcome)):
+                self._record(outcome)
+            if not jobs:
                 break  # so that a string of these cannot keep the workers, or a signal, waiting
-            self._executor.submit([dataclasses.replace(work, bars=list(self._stopping.bars(trial.id)))])
         return None
 
     def _enforce_limits(self) -> None:

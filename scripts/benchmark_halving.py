@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmark_tables import phoenix
+from commands import phoenix
 
 from phoenix.runs.journal import read_journal
 

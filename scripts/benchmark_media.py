@@ -15,7 +15,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from benchmark_tables import phoenix
+from commands import phoenix
 from sklearn.model_selection import train_test_split
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")

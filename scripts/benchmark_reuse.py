@@ -12,7 +12,8 @@ import statistics
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmark_tables import TABLES, phoenix
+from commands import phoenix
+from splits import TABLES
 
 from phoenix.executors.messages import Setup
 from phoenix.preparation import prepare_new

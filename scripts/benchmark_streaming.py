@@ -1,18 +1,14 @@
 """Peak memory of a search as its images grow tenfold past the budget. Linux only.
 
-The peak is of the resident memory of the coordinator and its worker together, sampled ten times a second.
+The peak is of the resident memory of the coordinator and its worker together, sampled four times a second.
 The peer is the same search with memory enough to hold the data.
 """
 
-import contextlib
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
-import psutil
+from commands import watch_search
 
 MEMORY_MB = 256  # of which the data may take a quarter
 SIDE, BUDGET_ROWS = 64, (MEMORY_MB << 18) // (64 * 64 * 3)
@@ -22,29 +18,7 @@ TOWER = 'replay { towers { architecture: ["AVERAGE_POOL_4X4", "CONV_BN_HALVING_1
 def peak_megabytes(data: Path, rows: int, memory_mb: int) -> int:
     resources = f'resources {{ memory_mb: {memory_mb} cache_dir: "{data.parent}" }}'
     flags = "--train_steps", rows // 32, "--batch_size", 32, "--set", TOWER, "--set", resources
-    command = [
-        sys.executable,
-        "-m",
-        "phoenix",
-        "search",
-        "--data",
-        data,
-        "--out",
-        f"{data}-{memory_mb}",
-        *flags,
-    ]
-    peak = 0
-    with subprocess.Popen(
-        list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-    ) as search:
-        while search.poll() is None:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                processes = [(top := psutil.Process(search.pid)), *top.children(recursive=True)]
-                peak = max(peak, sum(process.memory_info().rss for process in processes))
-            time.sleep(0.1)
-        if search.returncode:
-            sys.exit(search.communicate()[0].decode())
-    return peak >> 20
+    return watch_search("--data", data, "--out", f"{data}-{memory_mb}", *flags).peak_megabytes
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ import os
 import statistics
 import sys
 import time
+import timeit
 from collections.abc import Callable
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -95,10 +96,30 @@ def compare(epoch: int) -> None:
         )
 
 
+def compare_with_numpy(models: int = 8, width: int = 256, batch: int = 256, steps: int = 200) -> None:
+    """Only the products that a step needs are counted, against all of its time, validation included."""
+    hparams = {"optimizer": "adam", "learning_rate": 1e-3, "dropout_rate": 0.1}
+    candidate = Candidate((f"FIXED_OUTPUT_FULLY_CONNECTED_{width}",) * 3, hparams)  # type: ignore[arg-type]
+    jobs, data = [Job(seed, candidate, seed) for seed in range(models)], ResidentData(make_data(50 * batch))
+    cache, matrix, rates = WorkspaceCache(), np.ones((2048, 2048), np.float32), []
+    flops = models * steps * batch * (4 * INPUTS * width + 6 * (2 * width + 2) * width)
+    for _ in range(1 + ROUNDS):
+        start = time.perf_counter()
+        evaluate_batch(jobs, data, Plan(steps, batch, 50), stack_bytes=1 << 30, workspaces=cache)
+        ours = flops / (time.perf_counter() - start)
+        rates.append((ours, 2 * len(matrix) ** 3 / min(timeit.repeat(lambda: matrix @ matrix, number=1))))
+    ours, theirs = np.median(rates[1:], axis=0) / 1e9  # the first round compiled
+    print(
+        f"A stack of {models}, 3 x {width}: {ours:.0f} GFLOP/s, "
+        f"{ours / theirs:.0%} of NumPy's {theirs:.0f} (target 55%)"
+    )
+
+
 def main() -> None:
     print(f"Keras {keras.__version__} on {keras.backend.backend()}, {os.cpu_count()} cores, {ROUNDS} rounds")
     for epoch in STEPS_PER_EPOCH:
         compare(epoch)
+    compare_with_numpy()
 
 
 if __name__ == "__main__":

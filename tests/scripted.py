@@ -33,6 +33,8 @@ class Script:
     logit: float | None = None  # by default one that follows from the candidate
     lost: tuple[str, bool] | None = None
     hangs: bool = False
+    compile_seconds: float = 0.1  # as reported
+    flops: int | None = None
 
 
 @dataclass
@@ -44,18 +46,22 @@ class Workers:
     threads: int = 1
     now: float = 0
     jobs: list = field(default_factory=list)
+    batches: list = field(default_factory=list)
     most_at_once: int = 0
+    _busy: list = field(default_factory=list)
     _running: dict = field(default_factory=dict)
     _orders: dict = field(default_factory=dict)
 
     @property
     def has_idle_worker(self):
-        return len(self._running) < self.count
+        return sum(any(one in self._running for one in batch) for batch in self._busy) < self.count
 
     def submit(self, jobs):
-        (job,) = jobs
-        self.jobs.append(job)
-        self._running[job.trial_id] = job, self.script(job), self.now
+        self.batches.append([job.trial_id for job in jobs])
+        self._busy = [batch for batch in self._busy if self._running.keys() & batch] + self.batches[-1:]
+        for job in jobs:
+            self.jobs.append(job)
+            self._running[job.trial_id] = job, self.script(job), self.now
         self.most_at_once = max(self.most_at_once, len(self._running))
 
     def stop(self, trial_id):
@@ -91,7 +97,8 @@ class Workers:
             job.trial_id,
             "completed" if step == STEPS else "interrupted",
             steps=step,
-            seconds={"build": 0.1, "compile": 0.1, "train": self.now - since},
+            seconds={"build": 0.1, "compile": script.compile_seconds, "train": self.now - since},
+            flops=script.flops,
             weights=weights,
             logits=logits,
             checkpoint=None if step == STEPS else {"step": np.array(step)},

@@ -7,7 +7,6 @@ import pytest
 from scripted import Launched
 from support import FIXTURES, LARGE, SMALL, phoenix, trials_of, write_orchard
 
-from phoenix.blocks.registry import Block
 from phoenix.executors.measuring import MeasuringProcess
 from phoenix.models.sizes import Measurer, size_of
 from phoenix.models.towers import build_tower, input_for
@@ -116,10 +115,8 @@ def test_an_oversized_suggestion_is_rejected_and_an_impossible_limit_is_an_error
 def test_a_block_that_crashes_the_measuring_does_not_end_the_search():
     process = MeasuringProcess([str(FIXTURES / "users_blocks.py")])
     try:
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("phoenix.executors.measuring.get_block", lambda name: Block(name, "", "", print))
-            names = "RAISES", "CRASHES", "GELU_16"
-            sizes = [process.measure(Signature((6,), 2), 1, Candidate((name,))).parameters for name in names]
+        names = "RAISES", "CRASHES", "GELU_16"
+        sizes = [process.measure(Signature((6,), 2), 1, Candidate((name,))).parameters for name in names]
     finally:
         process.close()
     assert sizes == [0, 0, 7 * 16 + 17 * 2]

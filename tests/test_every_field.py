@@ -105,7 +105,21 @@ EFFECTS = {
         *("training.schedule: CONSTANT", "training.optimizers: sgd", "training.min_learning_rate: 0.01"),
         *(f"training.{name}: 0.1" for name in ("weight_decays", "warmup_fraction", "label_smoothings")),
         "training.max_learning_rate: 0.001",
+        *(
+            "training.weight_averagings: 0.1",
+            "training.number_embeddings: both",
+            "training.shared_members: 2",
+        ),
+        *("training.trials_per_stack: 2", "training.precision: MIXED"),
     ],
+    f'{ONE} training {{ number_embeddings: "periodic" }}'.replace("training { train_steps: 100 }", ""): [
+        "training.frequency_scales: 2"
+    ],
+    f'{TABLE} user_suggestions {{ architecture: ["IDENTITY", "IDENTITY"] }} resources {{ keep_best: 1 }}': [
+        "training.first_trial_steps: 5",
+        "closing_ensemble.keep_suggestions: true",
+    ],
+    ONE.replace("rows.csv", "shops.csv"): ["training.category_embedding_width: 4"],
     f"{TABLE} resources {{ workers: 1 }}": ["resources.workers: 3"],
     ONE.replace("train_steps: 100", "folds: 1"): ["training.holdout_fraction: 0.5"],
     f"{ONE} {hparam('learning_rate', 'float_value: 0.5')}": [
@@ -242,6 +256,7 @@ def files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("fields")
     for name, seed in (("rows", 0), ("other", 1)):
         orchard(60, seed).assign(stars=np.arange(60) % 3).to_csv(folder / f"{name}.csv", index=False)
+    orchard(210).assign(shop=[f"s{n % 70}" for n in range(210)]).to_csv(folder / "shops.csv", index=False)
     write_stripes(folder / "pictures", 10)
     write_conll(folder / "words.conll", sentences(10))
     x, y = stripes(10)

@@ -61,7 +61,8 @@ def test_running_trials_hear_of_new_bars(cli, in_tmp):
 
     write_orchard("rows.csv", 40)
     workers = Reporting(count=4, script=lambda job: Script(seconds=5))
-    workers.run(cli, "search", "--data", "rows.csv", "--label", "grade", "--max_trials", 4).ok()
+    towers = "--set", 'blocks_to_use: "IDENTITY" ' + 'user_suggestions { architecture: "IDENTITY" }' * 2
+    workers.run(cli, "search", "--data", "rows.csv", "--label", "grade", "--max_trials", 4, *towers).ok()
     assert [job.bars for job in workers.jobs] == [[], [], [1], [1]]  # the first two are suggestions
 
 

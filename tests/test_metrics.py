@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn import metrics
 
 from phoenix.metrics import METRICS, objective_metric, score_classes, score_quantities
 
@@ -59,3 +60,27 @@ def test_loss_means_the_tasks_own():
     assert objective_metric("loss", "classification").name == "log_loss"
     assert objective_metric("loss", "regression").name == "rmse"
     assert objective_metric("auc_pr", "classification").name == "pr_auc"
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("seed", range(24))
+def test_class_scores_equal_scikit_learns(seed):
+    """With ties, weights, classes that are never true or never predicted, and an unknown one."""
+    rng = np.random.default_rng(seed)
+    classes, rows = 2 + seed % 4, 12 + seed
+    truth, weights = (
+        rng.integers(-(seed % 3 == 0), classes - (seed % 4 == 3), rows),
+        rng.uniform(0.1, 2, rows),
+    )
+    counts = rng.integers(1, 4, (rows, classes))
+    chances, positive = counts / counts.sum(axis=1, keepdims=True), 1 if classes == 2 else None
+    about, predicted = [1] if positive else sorted(set(truth) - {-1}), chances.argmax(axis=1)
+    expected = {
+        name: np.mean([area(truth == c, chances[:, c], sample_weight=weights) for c in about])
+        for name, area in (("roc_auc", metrics.roc_auc_score), ("pr_auc", metrics.average_precision_score))
+    } | {
+        "balanced_accuracy": metrics.balanced_accuracy_score(truth, predicted, sample_weight=weights),
+        "f1": metrics.f1_score(truth, predicted, labels=about, average="macro", sample_weight=weights),
+    }
+    scores = score_classes(truth, chances, weights, positive)
+    assert {name: scores[name] for name in expected} == pytest.approx(expected)

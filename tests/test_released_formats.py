@@ -13,7 +13,7 @@ from phoenix.runs.folder import FORMAT_VERSION, Run
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1), autouse=True)
 def stored(request, in_tmp):
-    """Each has a pruned first trial, a failed second and an interrupted last. From 2 on, ensembles too."""
+    """Each has a pruned first trial, a failed second and an interrupted last."""
     shutil.copytree(FIXTURES / f"format-{request.param}", in_tmp, dirs_exist_ok=True)
     return json.loads((in_tmp / "trials.json").read_text())
 

@@ -3,13 +3,19 @@ import os
 import joblib
 import pytest
 
-from phoenix.executors.resources import allocate, visible_gpus
+from phoenix import machine
+from phoenix.executors.resources import allocate
+from phoenix.machine import visible_gpus
 
 
 @pytest.fixture(autouse=True)
-def eight_cores(monkeypatch):
+def eight_cores(monkeypatch, tmp_path):
     monkeypatch.setattr(joblib, "cpu_count", lambda: 8)
     monkeypatch.setattr(os, "sysconf", {"SC_PAGE_SIZE": 4096, "SC_PHYS_PAGES": 1 << 23}.get)
+    monkeypatch.setattr(machine, "_OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(machine, "_CGROUPS", tmp_path)
+    for name in [name for name in os.environ if name.startswith("SLURM_")]:
+        monkeypatch.delenv(name)
 
 
 @pytest.mark.parametrize(
@@ -56,3 +62,44 @@ def test_workers_share_the_cores(workers, threads, most_useful, expected):
 def test_little_memory_means_fewer_workers(monkeypatch):
     monkeypatch.setattr(os, "sysconf", {"SC_PAGE_SIZE": 4096, "SC_PHYS_PAGES": 1 << 20}.get)
     assert len(allocate(None, None, None)) == 2
+
+
+@pytest.mark.parametrize(
+    ("variables", "workers"),
+    [
+        ({"SLURM_CPUS_PER_TASK": "3", "SLURM_CPUS_ON_NODE": "6"}, 3),
+        ({"SLURM_CPUS_ON_NODE": "6"}, 6),
+        ({"SLURM_CPUS_PER_TASK": "64"}, 8),
+        ({"SLURM_MEM_PER_NODE": "3200"}, 2),
+        ({"SLURM_MEM_PER_CPU": "800", "SLURM_CPUS_ON_NODE": "6"}, 3),
+        ({"SLURM_MEM_PER_NODE": "0", "SLURM_CPUS_PER_TASK": "many"}, 8),
+    ],
+)
+def test_a_slurm_job_keeps_to_its_share(monkeypatch, variables, workers):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    assert len(allocate(None, None, None)) == workers
+
+
+@pytest.mark.parametrize(
+    ("own", "limits"),
+    [
+        ("0::/job/step", {"job/step/memory.max": "max", "job/memory.max": 5 << 30}),
+        ("0::/", {"memory.max": 5 << 30}),
+        ("3:cpu:/a\n2:memory:/docker/a", {"memory/memory.limit_in_bytes": 5 << 30}),
+    ],
+)
+def test_a_containers_memory_limit_counts(tmp_path, own, limits):
+    for name, text in (limits | {"own": own}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    assert (machine.memory_bytes(), len(allocate(None, None, None))) == (5 << 30, 3)
+
+
+def test_the_driver_tells_the_free_memory_of_the_workers_own_gpu(monkeypatch, tmp_path):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,4")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert machine.free_gpu_bytes() is None
+    (tmp_path / "nvidia-smi").write_text('#!/bin/sh\n[ "$3" = --id=3 ] && echo 2048\n')
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    assert machine.free_gpu_bytes() == 2 << 30

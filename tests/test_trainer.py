@@ -1,10 +1,6 @@
 """Stacks, chunks, the cache, and what a trial's outcome holds."""
 
 import dataclasses
-import os
-import subprocess
-import sys
-from pathlib import Path
 
 import keras
 import numpy as np
@@ -15,12 +11,13 @@ from phoenix.blocks import register_block
 from phoenix.losses import task_losses
 from phoenix.models.bags import build_bag, predict_logits
 from phoenix.models.saved import SavedModel
-from phoenix.training import cohort
+from phoenix.training import cohort, modes
 from phoenix.training.dropout import HashedDropout
 from phoenix.training.evaluate import evaluate_batch
 from phoenix.training.jobs import PHASES, Plan
 from phoenix.training.member import Member
 from phoenix.training.resident import ResidentData
+from phoenix.training.stack import Stack
 from phoenix.training.workspace import WorkspaceCache
 
 PLAN = Plan(steps=60, batch_size=16, validate_every=10)
@@ -72,8 +69,67 @@ def test_memory_bounds_the_stack():
     (whole,) = train(regularized(), workspaces=cache)
     member_bytes = next(iter(cache._profiles.values())).member_bytes(67, 1)
     (divided,) = train(regularized(), workspaces=cache, stack_bytes=2 * member_bytes)
-    assert sorted(layout.members for layout in cache._workspaces) == [1, 2, 3]
+    assert sorted(layout.members for layout in cache._workspaces) == [2, 3]
     assert_alike(whole, divided, tolerance=1e-4)
+
+
+def test_on_a_cpu_a_trials_last_bit_does_not_depend_on_its_company():
+    plan = dataclasses.replace(PLAN, trials_per_stack=2)
+    _, second = train(regularized(1), regularized(2), plan=plan)
+    assert_alike(second, train(regularized(2), plan=plan)[0])
+
+
+def test_a_large_step_is_not_stacked_on_a_cpu(monkeypatch):
+    monkeypatch.setattr(modes, "_SMALL_STEP", 0)
+    train(regularized(), plan=dataclasses.replace(PLAN, trials_per_stack=2))
+    assert next(reversed(SHARED._workspaces)).members == 1
+
+
+def test_members_that_stop_give_their_places_back(monkeypatch):
+    calls, usual = [], Stack.train
+    monkeypatch.setattr(
+        Stack, "train", lambda stack, step, count: calls.append(step) or usual(stack, step, count)
+    )
+    jobs, plan = [regularized(n) for n in (1, 2, 3)], dataclasses.replace(PLAN, trials_per_stack=2)
+    delivered = []
+
+    def stop_the_first(reports):
+        assert len(delivered) == (reports[0].step > 20)  # at once, not when all have ended
+        return stop_at(20)(reports)
+
+    first, second, third = train(*jobs, plan=plan, monitor=stop_the_first, deliver=delivered.append)
+    assert (calls.count(10), calls.count(20), len(delivered)) == (2, 1, 3)
+    assert first.seconds["train"] < second.seconds["train"]
+    assert_alike(third, train(jobs[2], plan=plan)[0])
+
+
+def test_a_stack_is_halved_when_memory_runs_out(monkeypatch):
+    import tensorflow as tf
+
+    (whole, _), usual, most = train(regularized(1), regularized(2)), Stack.train, 3
+
+    def train_if_small(stack, *steps):
+        if stack.workspace.layout.members > most:
+            raise tf.errors.ResourceExhaustedError(None, None, "OOM")
+        usual(stack, *steps)
+
+    monkeypatch.setattr(Stack, "train", train_if_small)
+    monkeypatch.setattr(SHARED, "largest_stacks", {})
+    assert_alike(whole, train(regularized(1), regularized(2))[0], tolerance=1e-4)
+    assert list(SHARED.largest_stacks.values()) == [3]
+    most = 0
+    (failed,) = train(regularized(1))
+    assert (failed.state, "OOM" in failed.reason) == ("failed", True)
+
+
+def test_mixed_precision_steps_differ_a_little_and_are_scored_in_full():
+    (mixed,) = train(regularized(), plan=dataclasses.replace(PLAN, mixed_precision=True))
+    assert 1e-4 < np.abs(mixed.logits - train(regularized())[0].logits).mean() < 0.3
+    member = build_bag(SavedModel.of(job().candidate, mixed.weights).fold(0), DATA.host.signature)
+    rows = DATA.validation_rows[0]
+    np.testing.assert_allclose(
+        predict_logits(member, DATA.host.features[rows]), mixed.logits[rows], atol=1e-5
+    )
 
 
 def test_a_diverging_member_stops_at_once_and_leaves_its_neighbour_alone():
@@ -199,32 +255,3 @@ def test_a_block_that_raises_fails_its_trial_only(own_registry):
     broken, sound = train(job(1, ("BROKEN",)), regularized(2))
     assert (broken.state, broken.reason) == ("failed", "ZeroDivisionError: division by zero")
     assert sound.state == "completed"
-
-
-ON_JAX = """
-import keras
-from toy_training import *
-from phoenix.training.evaluate import evaluate_batch
-from phoenix.training.jobs import Plan
-
-assert keras.backend.backend() == "jax"
-data, plan = toy_data(), Plan(60, 16, 10)
-trial = job(dropout_rate=0.2, weight_decay=0.1, gradient_max_norm=1.0)
-(stacked,), (alone,) = (evaluate_batch([trial], data, plan, stack_bytes=size) for size in (STACKED, 0))
-assert stacked.state == "completed", stacked.reason
-assert_alike(stacked, alone, tolerance=1e-4)
-print((stacked.logits.argmax(axis=1) == data.host.targets).mean())
-"""
-
-
-def test_the_loop_runs_on_jax():
-    environment = os.environ | {"KERAS_BACKEND": "jax", "JAX_PLATFORMS": "cpu"}
-    done = subprocess.run(
-        [sys.executable, "-c", ON_JAX],
-        cwd=Path(__file__).parent,
-        env=environment,
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
-    assert float(done.stdout) > 0.7

@@ -78,7 +78,7 @@ def test_an_augmented_image_tower_with_an_auxiliary_head_learns_outside_xla():
 def test_the_auxiliary_weight_takes_from_the_main_loss():
     outcome, layout = train(trial := job(architecture=CONVOLUTIONAL), data := images(auxiliary_weight=1.0))
     workspace = CACHE._workspaces[layout]
-    first = workspace.initial_tensors(Member(trial, 0, ResidentData(data), 8).seed, {}, 0)
+    first = workspace.initial_tensors(Member(trial, 0, resident := ResidentData(data), 8), resident)
     start = workspace.named(first[: len(workspace.names)])
     unmoved = {name for name in start if (start[name] == outcome.weights[name][0]).all()}
     assert unmoved == {name for name in start if not name.startswith("0/")}

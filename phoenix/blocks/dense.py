@@ -10,7 +10,7 @@ from phoenix.blocks.registry import Block, Tensor, add
 Join = Callable[[Tensor, Tensor], Tensor]
 
 
-def _flat(x: Tensor) -> Tensor:
+def flat(x: Tensor) -> Tensor:
     return x if len(x.shape) == 2 else layers.Flatten()(x)
 
 
@@ -19,7 +19,7 @@ def _width(x: Tensor) -> int:
 
 
 def _rectified(x: Tensor, width: int) -> Tensor:
-    return layers.Dense(width, activation="relu")(_flat(x))
+    return layers.Dense(width, activation="relu")(flat(x))
 
 
 def _pyramid(x: Tensor) -> Tensor:
@@ -27,7 +27,7 @@ def _pyramid(x: Tensor) -> Tensor:
 
 
 def _fully_connected(x: Tensor, join: Join | None = None, normalize: bool = False) -> Tensor:
-    x = _flat(x)
+    x = flat(x)
     hidden = _rectified(x, min(max(_width(x), 2), 100))
     if normalize:
         hidden = layers.BatchNormalization()(hidden)
@@ -53,7 +53,7 @@ def _add_projected(x: Tensor, hidden: Tensor) -> Tensor:
 
 
 def _narrow_and_back(x: Tensor, width: int, linear: bool, skip: bool) -> Tensor:
-    x = _flat(x)
+    x = flat(x)
     narrow = layers.Dense(width, use_bias=False)(x) if linear else _rectified(x, width)
     restored = _rectified(narrow, _width(x))
     return layers.Add()([restored, x]) if skip else restored
@@ -84,7 +84,15 @@ def register() -> None:
     )
     for width in (64, 128, 256, 512, 1024):
         name = f"FIXED_OUTPUT_FULLY_CONNECTED_{width}"
-        add(Block(name, "fixed_dense", f"ReLU layer of width {width}", partial(_rectified, width=width)))
+        add(
+            Block(
+                name,
+                "fixed_dense",
+                f"ReLU layer of width {width}",
+                partial(_rectified, width=width),
+                weights=width**2,
+            )
+        )
     narrowing = [("LOWRANK", "low_rank", rank, True) for rank in (1, 2, 3)]
     narrowing += [("BOTTLENECK", "bottleneck", width, False) for width in (32, 64)]
     for prefix, family, width, linear in narrowing:

@@ -46,6 +46,7 @@ class Block:
     # An image's size after the block, so that a candidate can be judged without Keras.
     resize: Callable[[Size, Architecture], Size] = lambda size, earlier: size
     parameters: tuple[Parameter, ...] = ()
+    weights: int = 0  # about, at an input of its own width; where that says what it costs
 
     def apply(self, x: Tensor, context: Context) -> Tensor:
         if "context" in inspect.signature(self.build).parameters:
@@ -57,10 +58,12 @@ class Block:
 
 
 _BLOCKS: dict[str, Block] = {}
+# Families that came after users could name blocks. A user's block of the same name takes the place.
+_YIELDING = ("silu", "gated", "residual")
 
 
 def add(block: Block) -> None:
-    if block.name in _BLOCKS or block.name == "EMPTY_BLOCK":
+    if (block.name in _BLOCKS and _BLOCKS[block.name].family not in _YIELDING) or block.name == "EMPTY_BLOCK":
         raise ValueError(f"the block name {block.name} is taken; choose another")
     _BLOCKS[block.name] = block
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from absl import flags
 
 from phoenix.errors import UserError, did_you_mean
-from phoenix.quiet import native_stderr_hidden
+from phoenix.loading import native_stderr_hidden
 from phoenix.user_modules import load_modules
 
 

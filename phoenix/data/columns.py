@@ -12,7 +12,7 @@ from phoenix.data.table import Table
 
 Notify = Callable[[str], None]
 
-_MAX_CATEGORIES = 64
+_MOST_ONE_HOT, _MOST_EMBEDDED = 64, 20_000
 _SOFT_CLIP = 3
 
 
@@ -56,20 +56,14 @@ class CategoricalColumn:
     categories: tuple[str, ...]
     pools_rare: bool  # whether a last input stands for every other category
 
-    @classmethod
-    def fit(cls, name: str, counts: Counter[str]) -> "CategoricalColumn":
-        fewest = min(max(counts.total() // 200, 1), 10)
-        frequent = sorted(
-            (key for key in counts if counts[key] >= fewest), key=lambda key: (-counts[key], key)
-        )
-        kept = tuple(sorted(frequent[:_MAX_CATEGORIES]))
-        return cls(name, kept, len(kept) < len(counts))
-
     @property
     def width(self) -> int:
         return len(self.categories) + self.pools_rare
 
     def encode(self, table: Table, notify: Notify) -> Array:
+        return self._slots(table, notify)[:, None] == np.arange(self.width)
+
+    def _slots(self, table: Table, notify: Notify) -> Array:
         distinct, codes = table.texts(self.name)
         slot_of = {category: slot for slot, category in enumerate(self.categories)}
         slots = np.array([slot_of.get(category_key(text), len(slot_of)) for text in distinct], int)[codes]
@@ -81,10 +75,30 @@ class CategoricalColumn:
                 f'{table.place(row, self.name)}: "{distinct[codes[row]][:60]}" {fate} the training data. '
                 f"Rows predicted without this column's value: {unseen.sum():,}."
             )
-        return slots[:, None] == np.arange(self.width)
+        return slots
+
+
+@dataclass(frozen=True)
+class EmbeddedColumn(CategoricalColumn):
+    """One input, the category's number, for the tower to embed. The last number is for all others."""
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    def encode(self, table: Table, notify: Notify) -> Array:
+        return self._slots(table, notify)[:, None]
 
 
 Column = NumericColumn | CategoricalColumn
+
+
+def fit_categories(name: str, counts: Counter[str], embeds: bool) -> CategoricalColumn:
+    fewest = min(max(counts.total() // 200, 1), 10)
+    frequent = sorted((key for key in counts if counts[key] >= fewest), key=lambda key: (-counts[key], key))
+    embeds &= len(frequent) > _MOST_ONE_HOT
+    kept = tuple(sorted(frequent[: _MOST_EMBEDDED if embeds else _MOST_ONE_HOT]))
+    return (EmbeddedColumn if embeds else CategoricalColumn)(name, kept, len(kept) < len(counts))
 
 
 def count_categories(table: Table, name: str) -> Counter[str]:

@@ -2,13 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
 
 import numpy as np
 
 from phoenix.arrays import Array
 from phoenix.data.cells import lookalikes
-from phoenix.data.columns import CategoricalColumn, Column, Notify, NumericColumn, count_categories
+from phoenix.data.columns import (
+    CategoricalColumn,
+    Column,
+    Notify,
+    NumericColumn,
+    count_categories,
+    fit_categories,
+)
+from phoenix.data.options import DataOptions
 from phoenix.data.table import Table
 
 # With fewer rows, all values may differ by chance.
@@ -19,21 +26,20 @@ _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}\b")
 _STRAY_SHARE = 0.05
 
 
-def fit_columns(
-    table: Table, names: list[str], numeric: Collection[str], categorical: Collection[str], notify: Notify
-) -> list[Column]:
+def fit_columns(table: Table, names: list[str], options: DataOptions, notify: Notify) -> list[Column]:
     columns: list[Column] = []
+    embeds = options.embeds_categories
     for name in names:
         fitted: Column | str
-        if name in numeric:
+        if name in options.numeric_columns:
             values = table.strict_numbers(
                 name, "Mend the cell, or take the column out of data.numeric_columns."
             )
             fitted = NumericColumn.fit(name, values, ())
-        elif name in categorical:
-            fitted = CategoricalColumn.fit(name, count_categories(table, name))
+        elif name in options.categorical_columns:
+            fitted = fit_categories(name, count_categories(table, name), embeds)
         else:
-            fitted = _infer(table, name, notify)
+            fitted = _infer(table, name, embeds, notify)
         if isinstance(fitted, str):
             notify(f'Column "{name}" is left out: {fitted}.')
             continue
@@ -53,10 +59,10 @@ def _note_categories(column: CategoricalColumn, counts: Counter[str], notify: No
         )
 
 
-def _infer(table: Table, name: str, notify: Notify) -> Column | str:
+def _infer(table: Table, name: str, embeds: bool, notify: Notify) -> Column | str:
     """The fitted column, or the reason to leave it out."""
     if table.is_declared_categorical(name):
-        return _infer_text(table, name)
+        return _infer_text(table, name, embeds)
     values, stray = table.numbers(name)
     numbers = values[~np.isnan(values)]
     if not len(numbers) and not stray.any():
@@ -68,7 +74,7 @@ def _infer(table: Table, name: str, notify: Notify) -> Column | str:
                 f'{table.place(row, name)}: "{table.text_at(row, name)[:60]}" is not a number, nor are '
                 f"{stray.sum() - 1:,} more cells, so the column is read as text."
             )
-        return _infer_text(table, name)
+        return _infer_text(table, name, embeds)
     if len(numbers) == len(values) and numbers.min() == numbers.max():
         return "it is constant"
     if _is_id(name, values):
@@ -84,7 +90,7 @@ def _infer(table: Table, name: str, notify: Notify) -> Column | str:
     return NumericColumn.fit(name, values, strays)
 
 
-def _infer_text(table: Table, name: str) -> Column | str:
+def _infer_text(table: Table, name: str, embeds: bool) -> Column | str:
     counts = count_categories(table, name)
     if len(counts) == 1:
         return "it is constant"
@@ -93,7 +99,7 @@ def _infer_text(table: Table, name: str) -> Column | str:
         if all(_DATE.match(text) for text in counts if text):
             return "it holds dates, which are read only as categories; give the year, month or day as numbers"
         return "nearly every row differs, as in an id or free text (data.categorical_columns would keep it)"
-    column = CategoricalColumn.fit(name, counts)
+    column = fit_categories(name, counts, embeds)
     return column if column.categories else "every value is rare, as in an id or free text"
 
 

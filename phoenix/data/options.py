@@ -45,6 +45,7 @@ class DataOptions:
     numeric_columns: tuple[str, ...] = ()
     categorical_columns: tuple[str, ...] = ()
     ignore_columns: tuple[str, ...] = ()
+    embeds_categories: bool = False
     dialect: Dialect = Dialect()
     kind: Kind | None = None
     problem: Problem | None = None

@@ -1,6 +1,7 @@
 """Everything between a user's table and a model's arrays. It is fitted once, and stored as JSON."""
 
 import dataclasses
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ import pyarrow as pa
 
 from phoenix.arrays import Array
 from phoenix.data.cells import looks_numeric
-from phoenix.data.columns import Column, Notify
+from phoenix.data.columns import Column, EmbeddedColumn, Notify, NumericColumn
 from phoenix.data.examples import Examples, Inputs
 from phoenix.data.inference import fit_columns
 from phoenix.data.options import DataOptions, Dialect
@@ -38,7 +39,7 @@ class Preprocessing:
         names = [
             name for name in table.columns if name not in (*options.label_columns, *options.ignore_columns)
         ]
-        columns = fit_columns(table, names, options.numeric_columns, options.categorical_columns, notify)
+        columns = fit_columns(table, names, options, notify)
         if not columns:
             raise UserError(f"{table.source} has no column to learn from, beside the label.")
         layout = tuple(table.columns), table.has_header, table.decimal_mark, options.dialect.delimiter
@@ -46,7 +47,11 @@ class Preprocessing:
 
     @property
     def signature(self) -> Signature:
-        return with_label(Signature((sum(column.width for column in self.columns),), 0), self.label)
+        *places, width = itertools.accumulate((column.width for column in self.columns), initial=0)
+        placed = list(zip(places, self.columns, strict=True))
+        numbers = tuple(place for place, column in placed if isinstance(column, NumericColumn))
+        ids = tuple((place, len(c.categories) + 1) for place, c in placed if isinstance(c, EmbeddedColumn))
+        return with_label(Signature((width,), 0, numbers=numbers, categories=ids), self.label)
 
     def read(self, path: str, *, is_training_file: bool = False) -> Table:
         """Reads a file, with its columns under the training file's names."""

@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from phoenix.data.columns import CategoricalColumn, NumericColumn
+from phoenix.data.columns import CategoricalColumn, EmbeddedColumn, NumericColumn
 from phoenix.data.encoders.images import ImageEncoder
 from phoenix.data.encoders.numbers import NumberEncoder
 from phoenix.data.encoders.speech import SpeechEncoder
@@ -23,6 +23,7 @@ _CLASSES: dict[str | None, Any] = {
     "samples": SamplePreprocessing,
     "numeric": NumericColumn,
     "categorical": CategoricalColumn,
+    "embedded": EmbeddedColumn,
     "classes": ClassLabel,
     "quantity": QuantityLabel,
     "tags": TagsLabel,

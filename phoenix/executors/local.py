@@ -2,7 +2,7 @@
 
 import signal
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from multiprocessing.connection import wait
 
 from phoenix.errors import ResumableError
@@ -10,6 +10,7 @@ from phoenix.executors.executor import Event
 from phoenix.executors.messages import Bars, Done, Lost, Predict, Predicted, Ready, Setup, Stop, Train
 from phoenix.executors.process import WorkerProcess
 from phoenix.executors.resources import Slot
+from phoenix.space.hyperparameters import program_of
 from phoenix.training.jobs import Job, Outcome
 
 # Chunks take a second or so, so a busy worker that says nothing for this long has hung.
@@ -44,7 +45,8 @@ class LocalExecutor:
             worker.has_data = False
 
     def submit(self, jobs: Sequence[Job]) -> None:
-        worker = self._take_idle_worker()
+        worker = self._take_idle_worker(program := program_of(jobs[0].candidate))
+        worker.last_program = program
         worker.trials = {job.trial_id for job in jobs}
         if not worker.has_data:
             worker.send(self._setup)
@@ -73,8 +75,10 @@ class LocalExecutor:
         wait([worker.connection for worker in self._workers], seconds)
         return [event for worker in list(self._workers) for event in self._listen(worker)]
 
-    def _take_idle_worker(self) -> WorkerProcess:
-        worker = next(worker for worker in self._workers if worker.is_ready and not worker.is_busy)
+    def _take_idle_worker(self, program: Hashable = None) -> WorkerProcess:
+        """Best of all, one that has just compiled this program."""
+        idle = (worker for worker in self._workers if worker.is_ready and not worker.is_busy)
+        worker = max(idle, key=lambda worker: worker.last_program == program)
         worker.is_busy, worker.heard_at = True, time.monotonic()
         return worker
 

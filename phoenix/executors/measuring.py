@@ -2,13 +2,13 @@
 
 from collections.abc import Hashable, Sequence
 
-from phoenix.blocks.registry import get_block
 from phoenix.errors import ResumableError
 from phoenix.executors.messages import Measure
 from phoenix.executors.process import WorkerProcess
 from phoenix.executors.resources import Slot
 from phoenix.signature import Signature
 from phoenix.space.candidate import Candidate
+from phoenix.space.hyperparameters import program_of
 from phoenix.space.limits import Size
 
 _PATIENCE_SECONDS = 120
@@ -25,8 +25,7 @@ class MeasuringProcess:
 
     def measure(self, signature: Signature, steps: int, candidate: Candidate) -> Size:
         """A tower that cannot be built has no size. Its trial fails, and says why."""
-        sized = [p.name for name in candidate.architecture for p in get_block(name).parameters]
-        key = candidate.architecture, tuple(map(candidate.hparams.get, sized))
+        key = program_of(candidate)
         if key not in self._known:
             if not self._process.is_ready and not self._receive():
                 raise ResumableError(

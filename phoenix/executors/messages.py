@@ -14,6 +14,7 @@ class Setup:
     data: TrainingData
     plan: Plan
     streaming: Streaming
+    memory_bytes: int  # of each worker
 
 
 @dataclass(frozen=True)

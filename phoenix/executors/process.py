@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from multiprocessing import Pipe
 
 from phoenix.executors.resources import Slot
@@ -18,6 +18,7 @@ class WorkerProcess:
         self.slot = slot
         self.is_ready = self.is_busy = self.has_data = False
         self.trials: set[int] = set()
+        self.last_program: Hashable = None
         self.heard_at = time.monotonic()
         self.connection, theirs = Pipe()
         # Holds TensorFlow's noise and users' prints; its end explains a crash.

@@ -1,10 +1,10 @@
 """How many workers to start, and what each may use."""
 
 import os
-import subprocess
 from dataclasses import dataclass
 
-import joblib
+from phoenix import machine
+from phoenix.loading import backend_name
 
 _BYTES_PER_WORKER = 1536 << 20  # TensorFlow, with room to train
 
@@ -17,7 +17,7 @@ class Slot:
     def environment(self) -> dict[str, str]:
         threads = str(self.threads)
         environment = {
-            "KERAS_BACKEND": os.environ.get("KERAS_BACKEND") or "tensorflow",
+            "KERAS_BACKEND": backend_name(),
             "TF_CPP_MIN_LOG_LEVEL": os.environ.get("TF_CPP_MIN_LOG_LEVEL", "2"),
             # TensorFlow turns oneDNN on only for some CPUs, yet its convolutions are faster on AVX2 too.
             "TF_ENABLE_ONEDNN_OPTS": os.environ.get("TF_ENABLE_ONEDNN_OPTS", "1"),
@@ -29,29 +29,9 @@ class Slot:
         return environment | ({"CUDA_VISIBLE_DEVICES": ",".join(self.gpus)} if self.gpus else {})
 
 
-def visible_gpus() -> list[str]:
-    """Without loading TensorFlow."""
-    listed = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if listed is None:
-        query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
-        try:
-            return subprocess.run(
-                query, capture_output=True, text=True, timeout=30, check=True
-            ).stdout.split()
-        except (OSError, subprocess.SubprocessError):
-            return []
-    gpus = []
-    for name in map(str.strip, listed.split(",")):
-        if not name.isdecimal() and not name.startswith(("GPU-", "MIG-")):
-            break  # as CUDA does, at "-1" or any other invalid entry
-        gpus.append(name)
-    return gpus
-
-
 def allocate(workers: int | None, threads: int | None, most_useful: int | None) -> list[Slot]:
     """By default a worker for each GPU, or else for each core that the memory can back."""
-    gpus, cores = visible_gpus(), joblib.cpu_count()  # which honours affinity and cgroup quotas
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    gpus, cores, memory = machine.visible_gpus(), machine.cores(), machine.memory_bytes()
     workers = workers or len(gpus) or max(min(cores // (threads or 1), memory // _BYTES_PER_WORKER), 1)
     workers = min(workers, most_useful or workers)
     return [

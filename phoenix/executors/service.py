@@ -22,7 +22,7 @@ from phoenix.training.streamed import StreamedData
 from phoenix.training.workspace import WorkspaceCache
 from phoenix.user_modules import load_modules
 
-_STACK_BYTES = 1 << 30
+_SHARE_FOR_A_STACK = 2  # one part in this many of the free memory
 # TensorFlow never frees a compiled program, so a worker that has grown this much asks to be replaced.
 _LEAK_BYTES = 2 << 30
 _REPORT_SECONDS = 0.25
@@ -36,15 +36,21 @@ def serve(connection: Connection, threads: int, modules: Sequence[str]) -> None:
     measurer = functools.cache(Measurer)
     while True:
         match connection.recv():
-            case Setup(host, plan, streaming):
+            case Setup(host, plan, streaming, memory_bytes):
                 in_memory = isinstance(host.features, np.ndarray)
                 data = ResidentData(host) if in_memory else StreamedData(host, plan.batch_size, streaming)
+                stack_bytes = (backend.free_device_bytes() or memory_bytes) // _SHARE_FOR_A_STACK
             case Train(jobs):
                 monitor.jobs = {job.trial_id: job for job in jobs}
-                for outcome in evaluate_batch(
-                    jobs, data, plan, stack_bytes=_STACK_BYTES, workspaces=workspaces, monitor=monitor
-                ):
-                    connection.send(outcome)
+                evaluate_batch(
+                    jobs,
+                    data,
+                    plan,
+                    stack_bytes=stack_bytes,
+                    workspaces=workspaces,
+                    monitor=monitor,
+                    deliver=connection.send,
+                )
                 monitor.stopped.clear()
                 settled_bytes = settled_bytes or _peak_bytes()
                 connection.send(Done(leaking=_peak_bytes() > settled_bytes + _LEAK_BYTES))

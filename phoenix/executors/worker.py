@@ -1,13 +1,14 @@
 """A worker process: python -m phoenix.executors.worker SOCKET PARENT THREADS [MODULE]..."""
 
 import ctypes
-import gc
 import os
 import signal
 import sys
 import threading
 import time
 from multiprocessing.connection import Connection
+
+from phoenix.loading import load_keras_for_training
 
 _PR_SET_PDEATHSIG = 1
 
@@ -32,11 +33,9 @@ def main() -> None:
         signal.signal(number, signal.SIG_IGN)
     os.set_inheritable(socket, False)
 
-    gc.disable()  # else much of the start, and of each later tracing, goes on scanning TensorFlow's objects
-    from phoenix.executors.service import serve  # loads TensorFlow, which takes seconds
+    load_keras_for_training()
+    from phoenix.executors.service import serve
 
-    gc.freeze()
-    gc.enable()
     serve(Connection(socket), threads, sys.argv[4:])
 
 

@@ -7,6 +7,7 @@ from phoenix.arrays import NamedArrays
 from phoenix.space.candidate import Candidate
 
 STEM, MIXER = "stem/", "mixer/"
+OPENING = PERIODIC, PIECEWISE, SPREAD = "periodic/", "piecewise/", "spread/"  # before a table's first block
 
 
 def imported_prefix(number: int) -> str:

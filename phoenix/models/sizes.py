@@ -1,20 +1,21 @@
 """A tower's parameters and FLOPs, block by block, so that thousands of candidates can be measured."""
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 
 import keras
 
 from phoenix.blocks.registry import Context, Tensor, get_block
-from phoenix.models.towers import build_ending, build_stem, input_for, layers_between
+from phoenix.models.towers import build_ending, build_opening, build_stem, input_for, layers_between
 from phoenix.signature import Signature
 from phoenix.space.candidate import Candidate
+from phoenix.space.hyperparameters import members_of
 from phoenix.space.limits import Size
 
 Shape = tuple[int | None, ...]
 
 
-def size_of(layers: list[keras.Layer], steps: int) -> Size:
+def size_of(layers: list[keras.Layer], steps: int, repeats: Mapping[int, int] | None = None) -> Size:
     """A FLOP is a multiplication or an addition in a product of matrices, for a sequence of `steps`."""
     parameters = flops = 0
     for layer in layers:
@@ -24,6 +25,10 @@ def size_of(layers: list[keras.Layer], steps: int) -> Size:
         output = keras.tree.flatten(layer.output)[0]
         is_recurrent = isinstance(layer, keras.layers.RNN | keras.layers.Bidirectional)
         places = steps if is_recurrent else math.prod(side or steps for side in output.shape[1:-1])
+        if isinstance(layer, keras.layers.EinsumDense):  # Phoenix's use each weight once a row
+            places = 1
+        elif repeats and layer.weights:
+            places *= repeats.get(id(layer.weights[0]), 1)
         flops += (
             2
             * places
@@ -41,8 +46,10 @@ class Measurer:
 
     def __call__(self, candidate: Candidate) -> Size:
         signature = self._signature
-        total, shape = self._part("stem", [], lambda _: _stem(signature))
-        previous = shape
+        members = members_of(candidate)
+        opening = "opening", candidate.hparams.get("number_embedding"), members
+        first, shape = self._part(opening, [], lambda _: _opening(candidate, signature))
+        total, previous = Size(), shape
         for position, name in enumerate(candidate.architecture):
             block, earlier = get_block(name), candidate.architecture[:position]
 
@@ -56,11 +63,13 @@ class Measurer:
             size, after = self._part((key, shape), [shape, previous], build)
             total, previous, shape = total + size, shape, after
         ending = self._part(
-            ("ending", shape),
+            ("ending", shape, members),
             [shape],
             lambda inputs: (inputs, build_ending(inputs[0], inputs[1], candidate, signature, {})),
         )
-        return total + ending[0]
+        total += ending[0]
+        rescaling = 2 * shape[-1] * members if members > 1 and signature.last_dense else 0  # type: ignore[operator]
+        return first + Size(total.parameters, (total.flops - rescaling) * members + rescaling)
 
     def _part(
         self, key: Hashable, shapes: list[Shape], build: Callable[[list[Tensor]], tuple[list[Tensor], Tensor]]
@@ -73,6 +82,8 @@ class Measurer:
         return self._known[key]
 
 
-def _stem(signature: Signature) -> tuple[list[Tensor], Tensor]:
+def _opening(candidate: Candidate, signature: Signature) -> tuple[list[Tensor], Tensor]:
     features = input_for(signature)
-    return [features], build_stem(features, signature).output
+    return [features], build_opening(
+        features, build_stem(features, signature).output, candidate, signature, {}
+    )

@@ -8,11 +8,17 @@ import keras
 from keras import ops
 
 from phoenix.blocks.registry import Context, Tensor, get_block
-from phoenix.models.saved import STEM
+from phoenix.models import shared_members
+from phoenix.models.embeddings import embed_categories, embed_numbers
+from phoenix.models.saved import PERIODIC, SPREAD, STEM
 from phoenix.signature import Head, Signature
 from phoenix.space.candidate import Candidate
+from phoenix.space.hyperparameters import members_of
 
 _WORD_WIDTH, _WORD_PART_WIDTH = 64, 16
+_RESCALE = "rescale/"
+# Weight decay would flatten the waves, and draw the shared members together.
+UNDECAYED = f"{PERIODIC}0_kernel", f"{PERIODIC}1_bias", f"{SPREAD}0_kernel", f"{_RESCALE}0_kernel"
 
 # For training only. It takes the stem's output (position -1) or a block's, the position and the mask.
 Disturbance = Callable[[Tensor, int, Tensor], Tensor]
@@ -24,6 +30,7 @@ class Tower:
     # By position, block and variable. Keras's own names depend on what else the process has built.
     variables: dict[str, Any]
     outputs: list[Tensor]  # the stem's, then each block's
+    member_logits: Tensor  # of a row's shared members in turn, whose mean is `logits`
 
 
 @dataclass(frozen=True)
@@ -50,6 +57,8 @@ def build_stem(features: Tensor, signature: Signature, *, trainable: bool = True
             for channel, size in enumerate(signature.vocabularies)
         ]
         output = side_by_side([embed(features[:, :, channel]) for channel, embed in enumerate(embeddings)])
+    elif signature.categories:
+        output = embed_categories(features, signature)
     else:
         output = features[:, :, 1:] if signature.family == "sequence" else features
     return Stem(output, _named_variables(STEM, [features], output))
@@ -65,8 +74,26 @@ def build_tower(
     stem = stem or build_stem(features, signature)
     mask = ops.cast(features[:, :, :1] > 0, "float32") if signature.family == "sequence" else None
     variables = dict(stem.variables)
-    outputs = _apply_blocks(stem.output, candidate, mask, disturb, "", variables)
-    return Tower(build_ending(outputs[-1], mask, candidate, signature, variables), variables, outputs)
+    x = build_opening(features, stem.output, candidate, signature, variables)
+    outputs = _apply_blocks(x, candidate, mask, disturb, "", variables)
+    each = build_ending(outputs[-1], mask, candidate, signature, variables)
+    members = members_of(candidate)
+    return Tower(shared_members.mean(each, members) if members > 1 else each, variables, outputs, each)
+
+
+def build_opening(
+    features: Tensor, x: Tensor, candidate: Candidate, signature: Signature, variables: dict[str, Any]
+) -> Tensor:
+    """From the stem's output `x` to the first block's input."""
+    embedded = dict(embed_numbers(features, signature, candidate.hparams))
+    for prefix, embedding in embedded.items():
+        variables |= _named_variables(prefix, [features], embedding)
+    x = side_by_side([x, *embedded.values()])
+    if (members := members_of(candidate)) == 1:
+        return x
+    spread = shared_members.spread(x, members)
+    variables |= _named_variables(SPREAD, [x], spread)
+    return spread
 
 
 def build_ending(
@@ -74,6 +101,9 @@ def build_ending(
 ) -> Tensor:
     """From the last block's output to the logits."""
     x = _readout(x, mask, signature)
+    if (members := members_of(candidate)) > 1 and signature.last_dense:
+        shared, x = x, shared_members.rescale(x, members)
+        variables |= _named_variables(_RESCALE, [shared], x)
     if signature.last_dense:
         x = _dense(x, signature.shared_width or signature.outputs, "logits/", variables)
     elif x.shape[-1] != signature.outputs and not signature.tasks:

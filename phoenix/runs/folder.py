@@ -19,7 +19,7 @@ from phoenix.spec.files import read_spec
 from phoenix.spec.generated.phoenix_spec_pb2 import PhoenixSpec
 from phoenix.spec.problem import objective
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 MANIFEST = "run.json"
 SPEC = "spec.pbtxt"

@@ -132,7 +132,8 @@ class Recorder:
             "rungs": outcome.rungs,
             **self._write_arrays(outcome, f"weights/{outcome.trial_id}-{attempt}"),
         }
-        self._write_replay(dataclasses.replace(before, **fields))
+        if outcome.state != "completed" or before.steps or before.id == CLOSING:
+            self._write_replay(dataclasses.replace(before, **fields))  # else it is as it was at the start
         return fields | ({"towers": list(map(dataclasses.asdict, towers))} if towers else {})
 
     def _write_arrays(self, outcome: Outcome, stem: str) -> dict[str, str | None]:

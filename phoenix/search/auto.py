@@ -7,15 +7,16 @@ its cost.
 
 import dataclasses
 import itertools
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtri
 from scipy.stats import rankdata
 from threadpoolctl import ThreadpoolController
 
 from phoenix.arrays import Array
-from phoenix.search.gaussian_process import GaussianProcess
+from phoenix.search.belief import Belief
 from phoenix.search.strategy import Observation, Strategy
 from phoenix.space.candidate import Candidate
 from phoenix.space.grid import Grid, Point
@@ -26,11 +27,10 @@ _FEWEST_RESULTS = 2
 _RANDOM_STARTS = 8  # in a space of parameters alone, where no suggestion or default says where to begin
 _BEST_MODELLED, _OTHERS_MODELLED, _FAILURES_MODELLED, _PENDING_MODELLED = 70, 60, 20, 40
 _PARENTS, _CLIMBERS, _CLIMBS = 6, 3, 2
-_MOST_NEIGHBOURS, _RANDOM_POINTS = 600, 100
+_MOST_NEIGHBOURS, _RANDOM_POINTS, _VARIANTS = 600, 100, 200
 # An unexplored region is expected to be this much worse, in standard deviations, than the trials so far,
 # which were chosen for being promising.
 _PESSIMISM = 0.8
-_COST_EXPONENT = 0.5
 _THREADS = ThreadpoolController()
 
 
@@ -58,6 +58,28 @@ class Auto(Strategy):
         best = self.ranking[:_PARENTS]
         return self.first_new(self._child(point, best, rng) for point in points)
 
+    def vary(self, like: Candidate, rng: Generator) -> Iterator[Candidate]:
+        grid, origin = self._grid, np.array(self._grid.locate(like))
+        free = np.array([not variable.is_compiled for variable in grid.variables])
+        # The numbers of this tower and of the best, with about two of them drawn anew.
+        sources = np.array([origin, *(self._points[one.candidate.key] for one in self.ranking[:_PARENTS])])
+        points = sources[rng.integers(len(sources), size=_VARIANTS)]
+        redrawn = rng.random(points.shape) < 2 / max((free & (grid.sizes > 1)).sum(), 1)
+        points = np.where(free, np.where(redrawn, grid.sample(_VARIANTS, rng), points), origin)
+        points = points[~np.isin(self._neighbours.hashes(points), list(self._hashes))]
+        belief = None
+        while len(points):
+            best = 0
+            if len(self.ranking) >= _FEWEST_RESULTS:
+                with _THREADS.limit(limits=1):
+                    belief = belief or self._belief(rng)
+                    belief.expect(self._waiting())
+                    best = int(belief.promise(points).argmax())
+            chosen = points[best]
+            points = points[(points != chosen).any(axis=1)]
+            levels = zip(grid.variables, chosen, origin, strict=True)
+            yield self._varied(like, {v.name: v.values[new] for v, new, old in levels if new != old})
+
     def lengths(self) -> range:
         return self.space.depths
 
@@ -78,19 +100,9 @@ class Auto(Strategy):
 
     def _by_promise(self, rng: Generator) -> Array:
         """Untried points, by expected improvement: around the best, at random, and uphill from those."""
-        seen, targets = self._modelled(rng)
-        known = np.array([self._points[one.candidate.key] for one in seen])
-        model = GaussianProcess(self._grid, known, targets)
-        to_beat = model.predict(known)[0].min()
-        costs = self._log_costs(seen)
-        if waiting := [
-            self._points[key] for key in itertools.islice(reversed(self.pending), _PENDING_MODELLED)
-        ]:
-            expected = model.predict(np.array(waiting))[0]
-            model.condition(np.vstack([known, waiting]), np.append(targets, expected))
-            to_beat, costs = min(to_beat, expected.min()), np.append(costs, np.zeros(len(waiting)))
-
-        scored, points, promise = set(self._hashes), known[:0], np.zeros(0)
+        belief = self._belief(rng)
+        belief.expect(self._waiting())
+        scored, points, promise = set(self._hashes), np.zeros((0, len(self._grid.sizes)), int), np.zeros(0)
         starts = np.array([self._points[one.candidate.key] for one in self.ranking[:_PARENTS]])
         for climb in range(1 + _CLIMBS):
             new = self._neighbours.of(starts, self._deepest, rng, _MOST_NEIGHBOURS)
@@ -101,29 +113,25 @@ class Auto(Strategy):
             if not len(new):
                 break
             scored.update(by_hash)
-            mean, deviation, log_cost = model.predict(new, costs)
-            gains = _expected_improvement(to_beat - mean, deviation) * np.exp(-_COST_EXPONENT * log_cost)
+            gains = belief.promise(new)
             points, promise = np.vstack([points, new]), np.append(promise, gains)
             starts = new[np.argsort(-gains, kind="stable")[:_CLIMBERS]]
         return points[np.argsort(-promise, kind="stable")]
 
-    def _modelled(self, rng: Generator) -> tuple[list[Observation], Array]:
-        """The best trials, a sample of the rest and the last failures, shuffled; and their targets."""
+    def _waiting(self) -> list[Point]:
+        return [self._points[key] for key in itertools.islice(reversed(self.pending), _PENDING_MODELLED)]
+
+    def _belief(self, rng: Generator) -> Belief:
+        """From the best trials, a sample of the rest and the last failures, shuffled."""
         rest = self.ranking[_BEST_MODELLED:]
         seen = self.ranking[:_BEST_MODELLED] + rest[:: len(rest) // _OTHERS_MODELLED + 1]
         seen += self.failures[-_FAILURES_MODELLED:]
         seen = [seen[index] for index in rng.permutation(len(seen))]
         targets = ndtri((rankdata([one.loss for one in seen]) - 0.5) / len(seen))
-        return seen, targets - _PESSIMISM
-
-    def _log_costs(self, seen: list[Observation]) -> Array:
-        """Relative to the usual trial's. One that failed or was stopped says nothing of a whole trial's."""
+        known = np.array([self._points[one.candidate.key] for one in seen])
+        # A trial that failed or was stopped says nothing of a whole trial's cost.
         seconds = np.array([one.seconds if self._weighs_cost and one.seconds else np.nan for one in seen])
-        return (
-            np.zeros(len(seen))
-            if np.isnan(seconds).all()
-            else np.nan_to_num(np.log(seconds / np.nanmedian(seconds)))
-        )
+        return Belief(self._grid, known, targets - _PESSIMISM, seconds, self.seconds_left)
 
     def _child(self, point: Array, parents: list[Observation], rng: Generator) -> Candidate:
         """What it shares with the nearest parent is inherited exactly, though that may lie off the grid."""
@@ -142,8 +150,3 @@ class Auto(Strategy):
         }
         whole = self.space.candidate(child.architecture, {**child.hparams, **inherited})
         return dataclasses.replace(whole, parents=(parents[nearest].trial_id,))
-
-
-def _expected_improvement(gain: Array, deviation: Array) -> Array:
-    z = (gain / deviation).astype(float)
-    return deviation * (z * ndtr(z) + np.exp(-z * z / 2) / np.sqrt(2 * np.pi))

@@ -2,10 +2,10 @@
 
 import numpy as np
 from numpy.random import Generator
-from scipy.stats import norm
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 
+from phoenix.search.belief import expected_improvement
 from phoenix.search.strategy import Strategy
 from phoenix.space.candidate import Candidate
 from phoenix.space.grid import Grid
@@ -40,8 +40,8 @@ class BayesOpt(Strategy):
         near = self._neighbours.of(known[:_PARENTS], deepest, rng, _POINTS)
         points = np.vstack([near, self._neighbours.random(_POINTS, deepest, rng)])
         mean, deviation = model.predict(grid.features(points), return_std=True)
-        z = (losses[0] - mean) / np.maximum(deviation, 1e-300)
-        order = np.argsort(-deviation * (z * norm.cdf(z) + norm.pdf(z)), kind="stable")
+        gains = expected_improvement(losses[0] - mean, np.maximum(deviation, 1e-100))
+        order = np.argsort(-gains, kind="stable")
         return self.first_new(grid.candidate(grid.filled(point, rng)) for point in points[order])
 
     def lengths(self) -> range:

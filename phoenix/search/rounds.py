@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import math
 from collections.abc import Callable, Iterable, Sequence
 
 from phoenix.search.factory import create_strategy
@@ -26,7 +27,9 @@ class Rounds:
         *,
         maximize: bool,
         seed: int,
+        seconds_left: Callable[[], float] = lambda: math.inf,
     ) -> None:
+        self._seconds_left = seconds_left
         self.maximize, self.seed, self.next_id = maximize, seed, 1
         self._options, self._space, self._suggestions = options, space, suggestions
         self._searched: dict[int, Candidate] = {}
@@ -48,11 +51,19 @@ class Rounds:
         self, start: int = 0, base: int | None = None, why_over: Judge = lambda tower: None
     ) -> Candidate | None:
         """`base` is the trial whose towers the round builds on, which leave a new one less room."""
-        if not self._options:
-            return None
-        if not self._strategy or start != self._start:
+        strategy = self._current(start, base, why_over)
+        return next(iter(strategy.ask(1)), None) if strategy else None
+
+    def ask_variants(self, like: Candidate, count: int) -> list[Candidate]:
+        strategy = self._current(0, None, lambda tower: None)
+        return strategy.ask_variants(like, count) if strategy else []
+
+    def _current(self, start: int, base: int | None, why_over: Judge) -> Strategy | None:
+        if self._options and (not self._strategy or start != self._start):
             self._strategy, self._start = self._rebuilt(self._options, start, base, why_over), start
-        return next(iter(self._strategy.ask(1)), None)
+        if self._strategy:
+            self._strategy.seconds_left = self._seconds_left()
+        return self._strategy
 
     def is_plain_tower(self, trial_id: int) -> bool:
         return trial_id in self._searched and self._searched[trial_id].kind == "tower"

@@ -1,6 +1,7 @@
 """Strategies that take no notice of the results."""
 
 import math
+from collections.abc import Iterator
 
 from numpy.random import Generator
 
@@ -14,6 +15,9 @@ class RandomSearch(Strategy):
 
     def propose(self, rng: Generator) -> Candidate | None:
         return self.first_new([self.random(self.space.minimum_depth, rng)])
+
+    def vary(self, like: Candidate, rng: Generator) -> Iterator[Candidate]:
+        return (self._varied(like, self.space.random_hparams(rng)) for _ in range(MAX_REPEATS))
 
 
 class RandomSample(Strategy):

@@ -16,6 +16,7 @@ from phoenix.search.schedule_options import ScheduleOptions
 from phoenix.search.slots import Slot, round_start, slot_of
 from phoenix.search.strategy import MAX_REPEATS, Observation, Result
 from phoenix.space.candidate import Candidate, Kind, Recipe
+from phoenix.space.hyperparameters import program_of
 
 _TOWERS_IN_A_TEACHER = 3  # where no ensemble is complete
 _MOST_GROUPS = 5000  # that are looked at for one slot
@@ -83,6 +84,22 @@ class Schedule:
         # A slot that has nothing new to try goes to the search, which brings more.
         return candidate or ((tower := self._rounds.ask()) and self._warmed(tower))
 
+    def variants(self, like: Candidate, count: int) -> list[Candidate]:
+        """For the next ids, as far as they are for towers that can share the compiled program of `like`."""
+        first, options = self._rounds.next_id, self._options
+        if like.kind != "tower" or options.shares_input:
+            return []
+        if given := self._suggestions[first - 1 : first - 1 + count]:
+            return [
+                self._warmed(one)
+                for one in itertools.takewhile(lambda one: program_of(one) == program_of(like), given)
+            ]
+        towers = itertools.takewhile(
+            lambda one: slot_of(one, options) is Slot.TOWER, range(first, first + count)
+        )
+        count = len(list(towers))
+        return list(map(self._warmed, self._rounds.ask_variants(like, count))) if count else []
+
     def needed(self) -> set[int]:
         """The trials whose weights later ones may ask for."""
         options, ensemble = self._options, self._options.ensemble
@@ -133,7 +150,7 @@ class Schedule:
             return None
 
         def taught(tower: Candidate, *origin: int) -> Candidate:
-            recipe = dataclasses.replace(tower.recipe, teachers=teachers, lesson=lesson)
+            recipe = dataclasses.replace(tower.recipe, teachers=teachers, lesson=lesson, train_steps=None)
             if origin:
                 recipe = dataclasses.replace(recipe, donors=origin, donor_weights=(1.0,))
             parents = tuple(dict.fromkeys((*teachers, *origin)))
@@ -156,7 +173,12 @@ class Schedule:
             pool = transfer.donor_pool(options, usable)
         input_from = self._first_completed if self._options.shares_input else None
         donors = transfer.choose_donors(options, pool, tower, self._has_stem and not input_from)
-        recipe = Recipe(donors=tuple(donors), donor_weights=tuple(donors.values()), input_from=input_from)
+        recipe = Recipe(
+            donors=tuple(donors),
+            donor_weights=tuple(donors.values()),
+            input_from=input_from,
+            train_steps=tower.recipe.train_steps,
+        )
         return dataclasses.replace(tower, recipe=recipe)
 
     def _best(self, count: int, kind: Kind | None = None, up_to: int | None = None) -> list[Observation]:

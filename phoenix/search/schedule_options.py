@@ -49,6 +49,7 @@ class TransferOptions:
 class ClosingOptions:
     most_towers: int
     pool_size: int
+    always_pooled: range = range(0)  # of ids
 
 
 @dataclass(frozen=True)

@@ -51,6 +51,7 @@ class Strategy(abc.ABC):
         self.failures: list[Observation] = []
         self.pending: dict[Hashable, Candidate] = {}  # by key
         self.seed = seed
+        self.seconds_left = np.inf  # of the time limit, when it is asked
         self._taken: set[Hashable] = set()
 
     def ask(self, count: int) -> list[Candidate]:
@@ -65,6 +66,25 @@ class Strategy(abc.ABC):
             self.reserve(candidate)
             candidates.append(candidate)
         return candidates
+
+    def ask_variants(self, like: Candidate, count: int) -> list[Candidate]:
+        """New candidates that share the compiled program of `like`; from most strategies, none."""
+        candidates: list[Candidate] = []
+        proposals = self.vary(like, np.random.default_rng([self.seed, len(self._taken)]))
+        while len(candidates) < count and (candidate := self.first_new(proposals)):
+            self.reserve(candidate)
+            candidates.append(candidate)
+        return candidates
+
+    def vary(self, like: Candidate, rng: Generator) -> Iterator[Candidate]:
+        """Other values of the hyperparameters that are not compiled in, the most promising first."""
+        return iter(())
+
+    def _varied(self, like: Candidate, hparams: Hparams) -> Candidate:
+        free = {
+            p.name: hparams[p.name] for p in self.space.parameters if not p.is_compiled and p.name in hparams
+        }
+        return self._candidate(like.architecture, {**like.hparams, **free}, like.parents)
 
     def reserve(self, candidate: Candidate) -> None:
         """Counts as pending a candidate from elsewhere: a user's suggestion, or the journal."""

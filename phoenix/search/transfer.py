@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from phoenix.arrays import Array, NamedArrays
-from phoenix.models.saved import STEM
+from phoenix.models.saved import OPENING, STEM
 from phoenix.search.schedule_options import TransferOptions
 from phoenix.search.strategy import Observation
 from phoenix.space.candidate import Architecture, Candidate
@@ -42,7 +42,7 @@ def corresponds(options: TransferOptions, name: str, donor: Architecture, tower:
     """Whether the donor's tensor of this name stands for the tower's, if their shapes agree."""
     if name.startswith(STEM):
         return True
-    position = name.partition("/")[0]
+    position = "0" if name.startswith(OPENING) else name.partition("/")[0]  # the first block was fitted to it
     if not position.isdecimal():  # the logits, or a task's head
         return options.kind == "uniform" or donor == tower
     blocks = slice(int(position) if options.kind == "uniform" else 0, int(position) + 1)

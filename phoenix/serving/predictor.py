@@ -17,8 +17,8 @@ from phoenix.data.scoring import score
 from phoenix.data.storage import Cache
 from phoenix.data.stored import Fitted, from_json
 from phoenix.errors import UserError
+from phoenix.loading import backend_name, native_stderr_hidden
 from phoenix.metrics import Scores
-from phoenix.quiet import native_stderr_hidden
 from phoenix.runs.blueprints import Blueprint
 from phoenix.runs.folder import PREPROCESSING, Run
 from phoenix.runs.storage import DamagedFile
@@ -40,7 +40,7 @@ class Predictor:
     @cached_property
     def model(self) -> Any:
         """The Keras model, from preprocessed features to logits."""
-        os.environ.setdefault("KERAS_BACKEND", "tensorflow")
+        os.environ["KERAS_BACKEND"] = backend_name()
         # A search may be using the same GPU.
         os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")

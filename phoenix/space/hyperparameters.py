@@ -1,17 +1,19 @@
 """The hyperparameters that the trainer understands, and the grids on which they are searched."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from phoenix.space.candidate import Hparams, Value
+from phoenix.space.candidate import Candidate, Hparams, Value
 
 # A rate that works for each optimiser on standardised inputs.
 USUAL_LEARNING_RATE = {"adam": 0.003, "momentum": 0.03, "sgd": 0.1, "adagrad": 0.1, "rmsprop": 0.002}
 OPTIMIZERS = tuple(USUAL_LEARNING_RATE)
 # With the inputs that each is for.
 AUGMENTATIONS = {"shift": "image", "flip": "image", "cutout": "image", "time_mask": "sequence"}
+SUITED_TO = AUGMENTATIONS | dict.fromkeys(("number_embedding", "frequency_scale", "shared_members"), "table")
+_WITH_WAVES = ("periodic", "both")
 
 
 @dataclass(frozen=True)
@@ -19,25 +21,33 @@ class Rule:
     kind: type
     allows: Callable[[float], bool] = lambda _: True
     wording: str = "finite"
+    is_compiled: bool = False  # whether another value needs another program
+    choices: tuple[str, ...] = ()  # of text
 
 
 RULES = {
-    "optimizer": Rule(str),
+    "optimizer": Rule(str, is_compiled=True, choices=OPTIMIZERS),
     "learning_rate": Rule(float, lambda rate: rate > 0, "above 0"),
     "dropout_rate": Rule(float, lambda rate: rate < 1, "below 1"),
     "weight_decay": Rule(float, lambda decay: decay >= 0, "0 or more"),
     "l2_regularization": Rule(float, lambda strength: strength >= 0, "0 or more"),
+    "number_embedding": Rule(str, is_compiled=True, choices=("none", "piecewise", *_WITH_WAVES)),
+    "frequency_scale": Rule(float, lambda scale: scale > 0, "above 0"),
+    "shared_members": Rule(int, lambda count: 1 <= count <= 64, "from 1 to 64", is_compiled=True),
     "gradient_max_norm": Rule(float),
     "exponential_decay_rate": Rule(float, lambda factor: factor <= 1, "at most 1"),
     "exponential_decay_steps": Rule(int),
     **dict.fromkeys(
-        ("label_smoothing", *AUGMENTATIONS), Rule(float, lambda share: 0 <= share <= 1, "from 0 to 1")
+        ("label_smoothing", "weight_averaging", *AUGMENTATIONS),
+        Rule(float, lambda share: 0 <= share <= 1, "from 0 to 1"),
     ),
     **dict.fromkeys(
         ("TUNABLE_SVDF_output_size", "TUNABLE_SVDF_memory_size", "TUNABLE_SVDF_rank"),
-        Rule(int, lambda size: 0 < size <= 4096, "from 1 to 4096"),
+        Rule(int, lambda size: 0 < size <= 4096, "from 1 to 4096", is_compiled=True),
     ),
-    "TUNABLE_SVDF_projection_size": Rule(int, lambda size: 0 <= size <= 4096, "from 0 to 4096"),
+    "TUNABLE_SVDF_projection_size": Rule(
+        int, lambda size: 0 <= size <= 4096, "from 0 to 4096", is_compiled=True
+    ),
 }
 
 
@@ -48,13 +58,17 @@ class Parameter:
     name: str
     values: tuple[Value, ...]
     default: Value
-    # The parameter that must be positive for this one to have any effect.
+    # The parameter that must be on for this one to have any effect.
     needs: str | None = None
     block: str | None = None  # the block that reads it
 
     @property
     def ordered(self) -> bool:
         return not isinstance(self.default, str)
+
+    @property
+    def is_compiled(self) -> bool:
+        return self.name not in RULES or RULES[self.name].is_compiled
 
     @cached_property
     def _indices(self) -> dict[Value, int]:
@@ -88,6 +102,23 @@ def _with_exact_ends(low: float, high: float, inner: Iterable[float]) -> list[fl
     # Short numbers survive a replay spec's 32-bit floats, and read well.
     rounded = (float(f"{value:.3g}") for value in inner)
     return sorted({low, high, *(value for value in rounded if low < value < high)})
+
+
+def program_of(candidate: Candidate) -> Hashable:
+    """Equal for variants: towers that differ only in numbers which a compiled program takes as inputs."""
+    compiled = (
+        item for item in candidate.hparams.items() if item[0] not in RULES or RULES[item[0]].is_compiled
+    )
+    return candidate.kind, candidate.architecture, frozenset(compiled)
+
+
+def members_of(candidate: Candidate) -> int:
+    return int(candidate.hparams.get("shared_members", 1))
+
+
+def is_on(hparams: Hparams, name: str) -> bool:
+    """Whether those that need this hyperparameter have any effect."""
+    return hparams.get(name) in _WITH_WAVES if name == "number_embedding" else number(hparams, name) > 0
 
 
 def number(hparams: Hparams, name: str) -> float:

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from phoenix.arrays import Array
 from phoenix.space.candidate import Architecture, Candidate, Hparams, Value
-from phoenix.space.hyperparameters import Parameter, number
+from phoenix.space.hyperparameters import Parameter, is_on
 from phoenix.space.repair import Repair
 
 
@@ -25,6 +25,7 @@ class SearchSpace:
     why_rejected: Callable[[Candidate], str | None] = lambda candidate: None
     smallest: Architecture = ()  # of the searched blocks, where sizes are known
     rows: Array | None = field(default=None, compare=False)  # a recorded table's valid points, as levels
+    block_weights: tuple[int, ...] = ()  # of each of the blocks, where all are known
     completed_earlier: int = 0  # trials that unlock depths, though they are not in the strategy's history
 
     @property
@@ -51,7 +52,7 @@ class SearchSpace:
     def candidate(self, blocks: Architecture, hparams: Hparams, parents: tuple[int, ...] = ()) -> Candidate:
         """Repairs, adds defaults, and drops what has no effect, so that equal trainings look equal."""
         values = {parameter.name: parameter.default for parameter in self.parameters} | dict(hparams)
-        idle = {p.name for p in self.parameters if p.needs and not number(values, p.needs)}
+        idle = {p.name for p in self.parameters if p.needs and not is_on(values, p.needs)}
         idle |= {p.name for p in self.parameters if p.block and p.block not in blocks}
         values = {name: value for name, value in values.items() if name not in idle}
         return Candidate(self.repair(blocks) if self.repair else blocks, values, parents)

@@ -3,8 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from phoenix import providers
+from phoenix import machine, providers
 from phoenix.signature import Signature
+from phoenix.spec.budget import budget
 from phoenix.spec.generated.phoenix_spec_pb2 import DataSpec, PhoenixSpec
 from phoenix.spec.strategies import plan_cooling
 from phoenix.spec.support import name_strategy, strategy_name
@@ -18,6 +19,9 @@ class _Recipe:
     fewest_steps: int
     most_steps: int
 
+    def batch_size(self, training_rows: int) -> int:
+        return next(size for rows, size in self.batch_sizes if training_rows >= rows)
+
 
 _TABLES = _Recipe(
     ((200_000, 1024), (50_000, 512), (10_000, 256), (2_000, 128), (300, 64), (0, 32)), 100, 1000, 3000
@@ -27,14 +31,18 @@ _SEQUENCES = _Recipe(((50_000, 128), (10_000, 64), (0, 32)), 60, 400, 10_000)
 _WORDS = _Recipe(_SEQUENCES.batch_sizes, 20, 400, 10_000)  # embeddings soon learn the data by heart
 
 _TASKS = {"classes": DataSpec.CLASSIFICATION, "quantity": DataSpec.REGRESSION, "tags": DataSpec.MULTI_LABEL}
-_FOLDS = 5
+FOLDS = 5
 _MOST_ROWS_FOR_FOLDS = 50_000
 _MOST_VALUES_FOR_FOLDS = 300_000  # in all images or sequences, whose towers cost far more than a table's
 _VALUES_IN_A_WORD = 64
 _HOLDOUT, _FEWEST_HELD_OUT = 0.1, 50
 _FEWEST_EPOCHS = 3
+_TRIALS_ON_A_CORE, _TRIALS_ON_A_GPU, _ROWS_IN_A_SMALL_TRIAL = 4, 8, 150_000
 _FEWEST_STEPS_BETWEEN_VALIDATIONS = 20
 _FEWEST_VALIDATIONS, _MOST_VALIDATIONS = 10, 20  # the latter for images and sequences
+
+
+usual_table_batch = _TABLES.batch_size
 
 
 def choose_folds(spec: PhoenixSpec, signature: Signature, rows: int, steps: int) -> int:
@@ -43,7 +51,7 @@ def choose_folds(spec: PhoenixSpec, signature: Signature, rows: int, steps: int)
         return spec.training.folds
     values = steps * (_VALUES_IN_A_WORD if signature.vocabularies else math.prod(signature.shape))
     is_large = rows > _MOST_ROWS_FOR_FOLDS if signature.family == "table" else values > _MOST_VALUES_FOR_FOLDS
-    return 1 if spec.data.validation_path or is_large else min(_FOLDS, rows)
+    return 1 if spec.data.validation_path or is_large else min(FOLDS, rows)
 
 
 def choose_holdout(spec: PhoenixSpec, signature: Signature, rows: int) -> float:
@@ -84,8 +92,7 @@ def resolve(
     }
     recipe, training = recipes[signature.family], resolved.training
     training.folds = folds
-    usual_batch = next(size for rows, size in recipe.batch_sizes if training_rows >= rows)
-    training.batch_size = min(training.batch_size or usual_batch, training_rows)
+    training.batch_size = min(training.batch_size or recipe.batch_size(training_rows), training_rows)
     epoch = math.ceil(training_rows / training.batch_size)
     usual_steps = max(
         min(max(recipe.epochs * epoch, recipe.fewest_steps), recipe.most_steps), _FEWEST_EPOCHS * epoch
@@ -98,6 +105,19 @@ def resolve(
     training.validate_every = training.validate_every or min(
         usual_gap, math.ceil(steps / _FEWEST_VALIDATIONS)
     )
+    if not spec.HasField("replay"):  # one that does not say was written when all folds were stacked
+        training.trials_per_stack = training.trials_per_stack or _trials_per_stack(resolved, signature)
     # Written out, so that a later release's defaults change neither this run nor its replays.
     training.patience, training.schedule = training.patience, training.schedule
     return resolved
+
+
+def _trials_per_stack(resolved: PhoenixSpec, signature: Signature) -> int:
+    """Folds fill a core's stack. A budget of trials alone is better spent on towers that differ."""
+    training = resolved.training
+    if signature.family != "table" or not budget(resolved).seconds:
+        return 1
+    if machine.visible_gpus():
+        return _TRIALS_ON_A_GPU
+    is_small = training.folds == 1 and training.train_steps * training.batch_size <= _ROWS_IN_A_SMALL_TRIAL
+    return _TRIALS_ON_A_CORE if is_small else 1

@@ -4,7 +4,8 @@ import dataclasses
 
 from phoenix.blocks.registry import all_blocks, get_block
 from phoenix.space.hyperparameters import (
-    AUGMENTATIONS,
+    RULES,
+    SUITED_TO,
     USUAL_LEARNING_RATE,
     Parameter,
     linear_grid,
@@ -15,7 +16,10 @@ from phoenix.spec.document import shortest_float
 from phoenix.spec.generated.phoenix_spec_pb2 import PhoenixSpec, TrainingSpec
 
 # Hyperparameters whose values a field of the training spec lists.
-LISTED = {name: f"{name}s" for name in ("weight_decay", "label_smoothing", *AUGMENTATIONS)}
+LISTED = {
+    name: name.removesuffix("s") + "s"
+    for name in ("weight_decay", "label_smoothing", "weight_averaging", *SUITED_TO)
+}
 
 
 def parameters(spec: PhoenixSpec) -> tuple[Parameter, ...]:
@@ -29,8 +33,14 @@ def parameters(spec: PhoenixSpec) -> tuple[Parameter, ...]:
     optimizers = tuple(dict.fromkeys(spec.training.optimizers)) or ("adam",)
     found = [Parameter("optimizer", optimizers, optimizers[0]), _learning_rate(spec.training, optimizers)]
     for name, field in LISTED.items():
-        if values := list(map(shortest_float, getattr(spec.training, field))):
-            found.append(ordered_parameter(name, values, near=values[0]))
+        if not (given := getattr(spec.training, field)):
+            continue
+        if RULES[name].kind is str:
+            found.append(Parameter(name, tuple(dict.fromkeys(given)), given[0]))
+        else:
+            values = list(map(shortest_float, given) if RULES[name].kind is float else given)
+            needs = "number_embedding" if name == "frequency_scale" else None
+            found.append(ordered_parameter(name, values, near=values[0], needs=needs))
     towers = [*spec.user_suggestions, *spec.replay.towers]
     for block in dict.fromkeys(
         [*spec.blocks_to_use, *(name for tower in towers for name in tower.architecture)]

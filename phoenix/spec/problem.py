@@ -47,6 +47,7 @@ def tower_signature(spec: PhoenixSpec, of_data: Signature) -> Signature:
         of_data,
         last_dense=not spec.disable_last_dense_layer,
         auxiliary_weight=weight,
+        category_width=spec.training.category_embedding_width if of_data.categories else 0,
         tasks=heads,
         shared_width=spec.shared_width or max(widths) if heads else 0,
         alternates=len(heads) > 1 and not spec.merge_losses_of_multitask,
@@ -82,6 +83,7 @@ def data_options(spec: PhoenixSpec) -> DataOptions:
         numeric_columns=tuple(data.numeric_columns),
         categorical_columns=tuple(data.categorical_columns),
         ignore_columns=tuple(data.ignore_columns),
+        embeds_categories=data.kind == DataSpec.TABLE and spec.training.category_embedding_width > 0,
         dialect=Dialect(
             has_header=data.has_header if data.HasField("has_header") else None,
             delimiter=data.delimiter or None,

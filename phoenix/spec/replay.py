@@ -50,9 +50,8 @@ def replay_spec(resolved: PhoenixSpec, history: History, trial: Trial) -> Phoeni
         stop = stops.get(one.id, cut) or recipe.stop_step or resolved.replay.stop_step
         if is_cold:
             recipe = dataclasses.replace(recipe, donors=(), donor_weights=())
-        if len(trials) == 1:
+        if len(trials) == 1 and not recipe.train_steps:
             spec.replay.MergeFrom(type(spec.replay)(trial_seed=one.seed, stop_step=stop or None))
-            spec.training.train_steps = recipe.train_steps or spec.training.train_steps
         else:
             entry.step.seed = one.seed
             write_step(entry.step, dataclasses.replace(recipe, stop_step=stop), number_of)
@@ -88,7 +87,13 @@ def _settings(resolved: PhoenixSpec) -> PhoenixSpec:
         seed=resolved.seed,
         multi_task_spec=resolved.multi_task_spec,
     )
-    for searched in ("optimizers", "min_learning_rate", "max_learning_rate", *LISTED.values()):
+    for searched in (
+        "optimizers",
+        "min_learning_rate",
+        "max_learning_rate",
+        "first_trial_steps",
+        *LISTED.values(),
+    ):
         spec.training.ClearField(searched)
     for name in _KEPT + (
         ("use_parameter_scaled_training", "maximum_depth") if scales_training(resolved) else ()

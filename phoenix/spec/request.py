@@ -36,6 +36,7 @@ _FIELDS_OF_A_SPACE = (
     "training.max_learning_rate",
     *(f"training.{field}" for field in LISTED.values()),
 )
+_BLOCKS_AS_NARROW_AS_A_TABLE = "FULLY_CONNECTED_RESIDUAL_CONCAT", "FULLY_CONNECTED_RESIDUAL_PROJECT"
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,12 @@ def _over_bundled(own: Document, name: str) -> Document:
         own.spec.search_type == PhoenixSpec.CONSTRAINED_ADAPTIVE_COORDINATE_DESCENT
     ):
         spec.ClearField("user_suggestions")
+    if any(map(own.has, ("resources.keep_best", "closing_ensemble.pool_size"))):
+        spec.ClearField("closing_ensemble")
+    if own.spec.constraints.ListFields() and spec.training.number_embeddings:
+        # The smallest tower is judged at the first values, and must be able to be very small.
+        spec.training.number_embeddings.sort(key="none".__ne__)
+        spec.blocks_to_use.extend(_BLOCKS_AS_NARROW_AS_A_TABLE)
     # A bundled bound yields to the user's opposite one.
     if own.has("maximum_depth"):
         spec.minimum_depth = max(min(spec.minimum_depth, own.spec.maximum_depth), 1)

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from phoenix import machine
 from phoenix.data.storage import Cache
 from phoenix.spec.generated.phoenix_spec_pb2 import PhoenixSpec, ResourcesSpec
 from phoenix.training.jobs import Streaming
@@ -12,8 +13,7 @@ _SHARE_FOR_DATA = 4  # one part in this many: a worker holds its data twice, bes
 
 
 def worker_bytes(spec: PhoenixSpec) -> int:
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    workers = spec.resources.workers or os.cpu_count() or 1
+    memory, workers = machine.memory_bytes(), spec.resources.workers or machine.cores()
     return spec.resources.memory_mb << 20 or max(memory // (2 * workers), _LEAST_BYTES)
 
 

@@ -6,13 +6,13 @@ from typing import cast
 
 from phoenix.blocks.feasibility import why_infeasible
 from phoenix.blocks.flatten import DEFAULT_FLATTEN
-from phoenix.blocks.registry import Size, all_blocks
+from phoenix.blocks.registry import Size, all_blocks, get_block
 from phoenix.metrics import Metric
 from phoenix.search.options import StrategyOptions
 from phoenix.search.schedule_options import ClosingOptions, ScheduleOptions
 from phoenix.search.suggestions import complete_entry, complete_suggestions
 from phoenix.signature import Signature
-from phoenix.space.candidate import Candidate
+from phoenix.space.candidate import Candidate, Recipe
 from phoenix.space.limits import Limits, Measure
 from phoenix.space.repair import Repair
 from phoenix.space.space import SearchSpace
@@ -71,6 +71,8 @@ def settings(
     if not is_replay:
         accepted = [tower for tower, reason in zip(towers, reasons, strict=True) if not reason]
         towers = complete_suggestions(accepted, space, spec.seed)
+        if towers and training.first_trial_steps:
+            towers[0] = dataclasses.replace(towers[0], recipe=Recipe(train_steps=training.first_trial_steps))
     else:  # which is whole, or nothing
         towers = [] if any(reasons) else [complete_entry(entry, space, schedule.ensemble) for entry in towers]
     return Settings(
@@ -81,7 +83,9 @@ def settings(
         schedule=schedule,
         limits=limits,
         closing=ClosingOptions(
-            1 if is_replay else spec.closing_ensemble.max_members, spec.closing_ensemble.pool_size
+            1 if is_replay else spec.closing_ensemble.max_members,
+            spec.closing_ensemble.pool_size,
+            range(1, 1 + len(towers) * spec.closing_ensemble.keep_suggestions),
         ),
         suggestions=tuple(towers),
         rejections=tuple(
@@ -96,6 +100,8 @@ def settings(
             warmup_steps=spec.learning_spec.lr_warmup_steps
             or round(training.warmup_fraction * training.train_steps),
             cosine=training.schedule != TrainingSpec.CONSTANT,
+            trials_per_stack=training.trials_per_stack,
+            mixed_precision=training.precision == TrainingSpec.MIXED if training.precision else None,
             has_rungs=spec.enable_fast_termination and not is_replay,
             stop_step=spec.replay.stop_step or None,
             steps_per_block=max(training.train_steps // spec.maximum_depth, 1)
@@ -118,7 +124,8 @@ def search_space(spec: PhoenixSpec, image: Size | None) -> SearchSpace:
         depth_thresholds=tuple(spec.increase_complexity_minimum_trials),
     )
     if image is None:
-        return space
+        weights = tuple(get_block(name).weights for name in space.blocks)
+        return dataclasses.replace(space, block_weights=weights if all(weights) else ())
 
     def of_kind(kind: str) -> frozenset[str]:
         return frozenset(name for name, block in all_blocks().items() if block.kind == kind)

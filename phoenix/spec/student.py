@@ -13,7 +13,9 @@ def student_tower(resolved: PhoenixSpec, history: History, architecture: Archite
     """These blocks with the best tower's hyperparameters; or the smallest of the better half of towers."""
     towers = [trial for trial in history.ranked(objective(resolved)) if trial.candidate.kind != "ensemble"]
     if architecture:
-        return Candidate(architecture, towers[0].candidate.hparams)
+        return Candidate(
+            architecture, {k: v for k, v in towers[0].candidate.hparams.items() if k != "shared_members"}
+        )
     smallest = min(towers[: (len(towers) + 1) // 2], key=lambda trial: trial.parameters or 0)
     return Candidate(smallest.candidate.architecture, smallest.candidate.hparams)
 

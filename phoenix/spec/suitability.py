@@ -1,7 +1,7 @@
 """Whether a spec's blocks and fields suit its kind of data."""
 
 from phoenix.blocks.registry import all_blocks
-from phoenix.space.hyperparameters import AUGMENTATIONS
+from phoenix.space.hyperparameters import SUITED_TO
 from phoenix.spec.document import Document
 from phoenix.spec.generated.phoenix_spec_pb2 import DataSpec
 from phoenix.spec.grids import LISTED
@@ -10,6 +10,7 @@ from phoenix.spec.problem import family, problem
 _KINDS_READING = {
     "cnn_data_format": (DataSpec.ARRAYS,),
     "lengths_feature_name": (DataSpec.ARRAYS,),
+    "training.category_embedding_width": (DataSpec.TABLE,),
     "data.image_size": (DataSpec.IMAGES,),
     "data.max_length": (DataSpec.SPEECH, DataSpec.SERIES, DataSpec.TEXT, DataSpec.ARRAYS),
 }
@@ -52,7 +53,7 @@ def check_suitability(document: Document, blocks: dict[str, str]) -> None:
         return
     if spec.use_auxiliary_head and inputs != "image":
         document.complain("use_auxiliary_head", f"use_auxiliary_head is for CNN, not {problem(spec)}.")
-    for name in (name for name, suited in AUGMENTATIONS.items() if suited != inputs):
+    for name in (name for name, suited in SUITED_TO.items() if suited != inputs):
         paths = [f"training.{LISTED[name]}[0]"] if getattr(spec.training, LISTED[name]) else []
         for field, towers in (
             ("user_suggestions", spec.user_suggestions),
@@ -64,9 +65,7 @@ def check_suitability(document: Document, blocks: dict[str, str]) -> None:
                 if name in t.hparams.hparam
             ]
         for path in paths:
-            document.complain(
-                path, f"{name} is for {AUGMENTATIONS[name]}s, but the problem is {problem(spec)}."
-            )
+            document.complain(path, f"{name} is for {SUITED_TO[name]}s, but the problem is {problem(spec)}.")
 
 
 def check_heads(document: Document, blocks: dict[str, str]) -> None:

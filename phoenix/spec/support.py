@@ -90,6 +90,9 @@ def _note_unread_fields(document: Document) -> None:
         if any(map(document.has, searching)):
             document.note("replay", "With replay there is no search, so the search's fields have no effect.")
         return
+    for path in ("training.first_trial_steps", "closing_ensemble.keep_suggestions"):
+        if document.has(path) and not document.spec.user_suggestions:
+            document.note(path, f"{path} has no effect without user_suggestions.")
     strategy = strategy_name(document.spec)
     for name, readers in STRATEGIES_READING.items():
         is_open = name == "maximum_depth" and strategy not in BUILT_IN

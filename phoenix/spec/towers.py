@@ -7,7 +7,7 @@ from typing import Any
 from phoenix.errors import suggest
 from phoenix.space.candidate import Candidate, Value
 from phoenix.space.encoding import EMPTY
-from phoenix.space.hyperparameters import OPTIMIZERS, RULES
+from phoenix.space.hyperparameters import RULES
 from phoenix.spec.document import Document, shortest_float
 from phoenix.spec.generated.phoenix_spec_pb2 import TowerSuggestion
 
@@ -52,16 +52,18 @@ def _hparam_problem(name: str, stored: Any) -> str | None:
     rule = RULES[name]
     if stored.WhichOneof("kind") not in _KINDS[rule.kind]:
         return f"{name} takes its value as {_KINDS[rule.kind][0]}."
-    value = _read_value(name, stored)
+    return value_problem(name, _read_value(name, stored))
+
+
+def value_problem(name: str, value: Value) -> str | None:
+    rule = RULES[name]
     if isinstance(value, str):
-        return optimizer_problem(value)
-    if not math.isfinite(value) or not rule.allows(value):
-        return f"{name} must be {rule.wording}, not {value}."
-    return None
-
-
-def optimizer_problem(name: str) -> str | None:
-    return None if name in OPTIMIZERS else f'Unknown optimizer "{name}".{suggest(name, OPTIMIZERS)}'
+        return None if value in rule.choices else f'Unknown {name} "{value}".{suggest(value, rule.choices)}'
+    return (
+        None
+        if math.isfinite(value) and rule.allows(value)
+        else f"{name} must be {rule.wording}, not {value:g}."
+    )
 
 
 def _read_value(name: str, stored: Any) -> Value:

@@ -1,6 +1,5 @@
 """Finds every mistake that can be seen without reading the data."""
 
-import math
 from pathlib import Path
 
 from phoenix import providers
@@ -8,7 +7,6 @@ from phoenix.blocks.registry import all_blocks, why_unknown
 from phoenix.errors import suggest
 from phoenix.metrics import OBJECTIVE_NAMES, named_metric
 from phoenix.space.encoding import EMPTY
-from phoenix.space.hyperparameters import RULES
 from phoenix.spec.bounds import FRACTION, NOT_NEGATIVE, POSITIVE, Bound, between
 from phoenix.spec.document import Document
 from phoenix.spec.durations import parse_duration
@@ -20,7 +18,7 @@ from phoenix.spec.strategies import cell_layout, check_strategy_options
 from phoenix.spec.suitability import check_heads, check_suitability
 from phoenix.spec.support import check_support, strategy_name
 from phoenix.spec.tasks import TASKS, check_tasks, split_objective, task_options
-from phoenix.spec.towers import check_hparams, optimizer_problem
+from phoenix.spec.towers import check_hparams, value_problem
 from phoenix.text import similar_file
 
 _SEVERAL: Bound = "2 or more", lambda value: value >= 2
@@ -57,13 +55,14 @@ _BOUNDS: list[tuple[Bound, str]] = [
     (between(0, 2**32 - 1), "seed replay.trial_seed"),
     (between(1, 3), "harmonica.degree"),
     (between(1, 8), "harmonica.sparsity"),
-    (between(1, 1024), "resources.workers resources.threads_per_worker"),
+    (between(1, 1024), "resources.workers resources.threads_per_worker training.trials_per_stack"),
+    (between(0, 1024), "training.category_embedding_width"),
     (
         POSITIVE,
         "beam_size linear_model.ridge_penalty replay.stop_step budget.max_trials resources.keep_best",
     ),
     (POSITIVE, "harmonica.samples_per_stage harmonica.stages harmonica.restriction_size"),
-    (POSITIVE, "training.train_steps training.batch_size training.validate_every"),
+    (POSITIVE, "training.train_steps training.batch_size training.validate_every training.first_trial_steps"),
     (NOT_NEGATIVE, "linear_model.trials_before_fit training.patience learning_spec.lr_warmup_steps"),
 ]
 # Pairs of min_ and max_ fields.
@@ -177,15 +176,10 @@ def _check_strategy(document: Document) -> None:
 
 def _check_training(document: Document) -> None:
     spec = document.spec
-    for index, name in enumerate(spec.training.optimizers):
-        if problem := optimizer_problem(name):
-            document.complain(f"training.optimizers[{index}]", problem)
-    for name, field in LISTED.items():
+    for name, field in {"optimizer": "optimizers", **LISTED}.items():
         for index, value in enumerate(getattr(spec.training, field)):
-            if not (math.isfinite(value) and RULES[name].allows(value)):
-                document.complain(
-                    f"training.{field}[{index}]", f"{name} must be {RULES[name].wording}, not {value:g}."
-                )
+            if problem := value_problem(name, value):
+                document.complain(f"training.{field}[{index}]", problem)
     for path in ("budget.time_limit", "budget.trial_time_limit"):
         if document.has(path) and not parse_duration(document.get(path)):
             document.complain(

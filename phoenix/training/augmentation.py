@@ -14,7 +14,7 @@ _TIME_MASKS = 2
 
 class Augmentation(keras.layers.Layer):  # type: ignore[misc]
     def __init__(self, kind: str) -> None:
-        super().__init__()
+        super().__init__(dtype="float32")
         self.kind = kind
 
     def compute_output_shape(self, x_shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -1,10 +1,13 @@
-"""The four things that `keras.ops` lacks: gradient, vectorise, loop and compile."""
+"""The four things that `keras.ops` lacks: gradient, vectorise, loop and compile. And the device."""
 
 import contextlib
+import os
 from collections.abc import Callable
 from typing import Any
 
 import keras
+
+from phoenix import machine
 
 Tensor = Any
 Tree = Any  # tensors, in nested lists and tuples
@@ -12,7 +15,8 @@ Tree = Any  # tensors, in nested lists and tuples
 loop: Callable[[Any, Any, Callable[[Tensor, Tree], Tree], Tree], Tree] = keras.ops.fori_loop
 vectorize: Callable[[Callable[[Tree], Tree], Tree], Tree] = keras.ops.vectorized_map
 
-HAS_DYNAMIC_SHAPES = keras.backend.backend() == "tensorflow"  # outside XLA
+HAS_PLAIN_GRAPHS = keras.backend.backend() == "tensorflow"  # outside XLA, where shapes may vary
+_FIRST_WITH_BFLOAT16 = 8  # NVIDIA's compute capability
 
 if keras.backend.backend() == "tensorflow":
     import tensorflow as tf
@@ -36,6 +40,16 @@ if keras.backend.backend() == "tensorflow":
     def has_accelerator() -> bool:
         return bool(tf.config.list_physical_devices("GPU"))
 
+    def has_bfloat16() -> bool:
+        details = map(tf.config.experimental.get_device_details, tf.config.list_physical_devices("GPU")[:1])
+        return any(gpu.get("compute_capability", (0,))[0] >= _FIRST_WITH_BFLOAT16 for gpu in details)
+
+    def free_device_bytes() -> int | None:
+        return machine.free_gpu_bytes() if has_accelerator() else None  # TensorFlow does not tell
+
+    def is_out_of_memory(error: Exception) -> bool:
+        return isinstance(error, MemoryError | tf.errors.ResourceExhaustedError)
+
 elif keras.backend.backend() == "jax":
     import jax
 
@@ -47,10 +61,23 @@ elif keras.backend.backend() == "jax":
         return jax.jit(function)  # JAX has no other compiler
 
     def use_threads(threads: int) -> None:
-        """JAX offers no such setting."""
+        os.environ["PJRT_NPROC"] = str(threads)  # read when JAX first computes
 
     def has_accelerator() -> bool:
         return jax.default_backend() != "cpu"
+
+    def has_bfloat16() -> bool:
+        capability = (
+            float(getattr(jax.devices()[0], "compute_capability", None) or 0) if has_accelerator() else 0
+        )
+        return jax.default_backend() == "tpu" or capability >= _FIRST_WITH_BFLOAT16
+
+    def free_device_bytes() -> int | None:
+        memory = jax.devices()[0].memory_stats() or {}
+        return memory["bytes_limit"] - memory["bytes_in_use"] if "bytes_limit" in memory else None
+
+    def is_out_of_memory(error: Exception) -> bool:
+        return isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error)
 
 else:
     raise ImportError(f"Phoenix trains on TensorFlow or JAX, not KERAS_BACKEND={keras.backend.backend()}")

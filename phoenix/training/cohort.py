@@ -3,15 +3,17 @@
 import dataclasses
 import math
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 
 import numpy as np
 
 from phoenix.arrays import NamedArrays
 from phoenix.training.jobs import Outcome, Plan, Progress
 from phoenix.training.member import Member
-from phoenix.training.phases import PhaseTimes
-from phoenix.training.stack import Stack
+from phoenix.training.phases import Accounts, PhaseTimes
+from phoenix.training.resident import ResidentData
+from phoenix.training.stack import Placed, Stack
+from phoenix.training.workspace import Workspace
 
 # Called between chunks, with a report on each live trial. Returns the ids of the trials to stop.
 Monitor = Callable[[list[Progress]], Collection[int]]
@@ -26,14 +28,28 @@ _RUNGS = "rungs"  # in a checkpoint
 class Cohort:
     """Stacks take turns, so a bag that is trained one by one is still whole whenever it is stopped."""
 
-    def __init__(self, stacks: list[Stack], plan: Plan, phase: PhaseTimes) -> None:
-        self._stacks, self._plan, self._phase = stacks, plan, phase
+    def __init__(
+        self, members: list[Member], workspace: Workspace, data: ResidentData, plan: Plan, phase: PhaseTimes
+    ) -> None:
+        self._workspace, self._data, self._plan, self._phase = workspace, data, plan, phase
+        with phase("build"):
+            placed = [
+                (
+                    member,
+                    member.restore(saved)
+                    if (saved := member.job.checkpoint)
+                    else workspace.initial_tensors(member, data),
+                )
+                for member in members
+            ]
+            self._pack([(member, tensors) for member, tensors in placed if not member.done])
         self._bags: dict[int, list[Member]] = {}
-        for member in (member for stack in stacks for member in stack.members):
+        for member in members:
             self._bags.setdefault(member.job.trial_id, []).append(member)
         self._checkpoints: dict[int, NamedArrays] = {}
         self._halved: set[int] = set()
-        self._step = max(member.step for stack in stacks for member in stack.members)
+        self._step = max(member.step for member in members)
+        self._accounts = Accounts(phase)
         self._rungs = {
             trial_id: (bag[0].job.checkpoint or {}).get(_RUNGS, np.zeros(0)).tolist()
             for trial_id, bag in self._bags.items()
@@ -41,15 +57,36 @@ class Cohort:
         self._seconds_per_step: float | None = None
         self._seconds_to_validate: float | None = None
 
-    def run(self, monitor: Monitor) -> list[Outcome]:
-        while self._live_trials():
-            self._advance()
-            if live := self._live_trials():
-                self._stop(set(monitor([self._progress(trial_id) for trial_id in live])) & set(live))
-        with self._phase("save"):
-            outcomes = [self._outcome(trial_id, bag) for trial_id, bag in self._bags.items()]
-        seconds = {name: total / len(outcomes) for name, total in self._phase.seconds.items()}
-        return [dataclasses.replace(outcome, seconds=seconds) for outcome in outcomes]
+    def run(self, monitor: Monitor) -> Iterator[Outcome]:
+        """Each trial's outcome as soon as it has one."""
+        self._accounts.charge(dict.fromkeys(self._bags, 1))
+        while self._bags:
+            if self._live_trials():
+                shares = {trial_id: sum(not m.done for m in bag) for trial_id, bag in self._bags.items()}
+                self._repack(sum(shares.values()))
+                self._advance()
+                if live := self._live_trials():
+                    self._stop(set(monitor([self._progress(trial_id) for trial_id in live])) & set(live))
+                self._accounts.charge(shares)
+            for trial_id in sorted(self._bags.keys() - set(self._live_trials())):
+                with self._phase("save"):
+                    outcome = self._outcome(trial_id, self._bags.pop(trial_id))
+                self._accounts.charge({trial_id: 1})
+                yield dataclasses.replace(outcome, seconds=self._accounts.of(trial_id))
+
+    def _pack(self, placed: list[Placed]) -> None:
+        size = self._workspace.layout.members
+        self._stacks = [
+            Stack(placed[start : start + size], self._workspace, self._data, self._plan, self._phase)
+            for start in range(0, len(placed), size)
+        ]
+
+    def _repack(self, live: int) -> None:
+        """Members that are done give their places back, once that saves a whole stack."""
+        self._stacks = [stack for stack in self._stacks if stack.is_live]
+        if math.ceil(live / self._workspace.layout.members) < len(self._stacks):
+            with self._phase("gather"):
+                self._pack([placed for stack in self._stacks for placed in stack.unpacked()])
 
     def _live_trials(self) -> list[int]:
         for bag in self._bags.values():
@@ -62,7 +99,7 @@ class Cohort:
         every = self._plan.validate_every
         validation_step = min((self._step // every + 1) * every, self._plan.last_step)
         affordable = max(int(_CHUNK_SECONDS / self._seconds_per_step), 1) if self._seconds_per_step else 1
-        count = min(validation_step - self._step, self._stacks[0].workspace.layout.steps_per_call, affordable)
+        count = min(validation_step - self._step, self._workspace.layout.steps_per_call, affordable)
         start = time.perf_counter()
         for stack in self._stacks:
             stack.train(self._step, count)
@@ -96,7 +133,7 @@ class Cohort:
         if validation is None:  # a forward pass costs up to half a step
             rows = max(len(member.validation_rows) for member in self._bags[trial_id])
             validation = (pace or 0) * rows / self._plan.batch_size / 2
-        parameters = self._stacks[0].workspace.parameters * len(self._bags[trial_id])
+        parameters = self._workspace.parameters * len(self._bags[trial_id])
         to_stop = validation + (pace or 0) + parameters / _SAVED_PARAMETERS_PER_SECOND
         if pace is not None:
             pace += validation / self._plan.validate_every
@@ -113,7 +150,9 @@ class Cohort:
     def _stop(self, trials: set[int]) -> None:
         # Saved before the closing validation, which an uninterrupted trial would not have had.
         for trial_id in trials:
-            parts = [stack.checkpoint(trial_id) for stack in self._stacks]
+            with self._phase("save"):
+                tensors = dict(placed for stack in self._stacks for placed in stack.unpacked([trial_id]))
+            parts = [member.checkpoint(tensors.get(member, [])) for member in self._bags[trial_id]]
             self._checkpoints[trial_id] = {name: value for part in parts for name, value in part.items()}
             self._checkpoints[trial_id][_RUNGS] = np.array(self._rungs[trial_id])
         if self._step % self._plan.validate_every:
@@ -124,7 +163,7 @@ class Cohort:
                 member.done = True
 
     def _outcome(self, trial_id: int, bag: list[Member]) -> Outcome:
-        steps, parameters = max(member.step for member in bag), self._stacks[0].workspace.parameters
+        steps, parameters = max(member.step for member in bag), self._workspace.parameters
         if failure := next((member.failure for member in bag if member.failure), None):
             return Outcome(trial_id, "failed", failure, steps, parameters)
         is_halved = trial_id in self._halved
@@ -139,6 +178,6 @@ class Cohort:
             logits=np.concatenate([member.best_logits for member in bag])[row_order],
             checkpoint=self._checkpoints.get(trial_id),
             rungs=tuple(self._rungs[trial_id]),
-            flops=self._stacks[0].flops,
-            latency=min(stack.latency for stack in self._stacks),
+            flops=self._workspace.flops,
+            latency=self._workspace.latency,
         )

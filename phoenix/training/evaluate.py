@@ -1,23 +1,23 @@
 """`evaluate_batch`: the only place where training happens."""
 
+import dataclasses
 import math
-from collections.abc import Sequence
-
-import numpy as np
+from collections.abc import Callable, Iterator, Sequence
 
 from phoenix.errors import describe
+from phoenix.training import backend
 from phoenix.training.cohort import Cohort, Monitor
 from phoenix.training.guides import Stopped
 from phoenix.training.jobs import Job, Outcome, Plan, Progress
 from phoenix.training.member import Member
-from phoenix.training.modes import PLAIN, Mode
+from phoenix.training.modes import PLAIN
 from phoenix.training.phases import PhaseTimes
 from phoenix.training.resident import ResidentData
 from phoenix.training.shape import Shape
-from phoenix.training.stack import Stack
 from phoenix.training.workspace import Layout, Workspace, WorkspaceCache
 
-_MAX_STEPS_PER_CALL = 250
+_STEPS_PER_CALL = 32, 256  # the fewest and the most that a CPU's buffers hold
+_ROWS_PER_CALL_ON_A_DEVICE = 1 << 24
 _MAX_ROWS_PER_PREDICTION = {"table": 2048, "image": 128, "sequence": 128}
 
 
@@ -29,8 +29,9 @@ def evaluate_batch(
     stack_bytes: int = 0,
     workspaces: WorkspaceCache | None = None,
     monitor: Monitor = lambda progress: (),
+    deliver: Callable[[Outcome], None] = lambda outcome: None,
 ) -> list[Outcome]:
-    """Trains each job on every fold, and returns one outcome a job, in order.
+    """Trains each job on every fold, and returns one outcome a job, in order. `deliver` gets each at once.
 
     By default members train one by one. Given `stack_bytes`, members of one shape are stacked as far as
     that much memory allows. A job that raises fails, and the jobs of other shapes go on.
@@ -44,26 +45,43 @@ def evaluate_batch(
         key = Shape.of(job, data.host.signature), plan.for_recipe(job.candidate.recipe), alone
         cohorts.setdefault(key, []).append(job)
     outcomes: dict[int, Outcome] = {}
-    for (shape, whole_plan, _), cohort in cohorts.items():
-        phase = PhaseTimes()
-        try:
-            own_plan = whole_plan.for_depth(shape.depth)
-            members = [member for job in cohort for member in _bag(job, data, plan, monitor, phase)]
-            stacks = []
-            for workspace in _workspaces(shape, len(members), data, plan, stack_bytes, workspaces, phase):
-                size = workspace.layout.members
-                stacks.append(Stack(members[:size], workspace, data, own_plan, phase))
-                del members[:size]
-            results = Cohort(stacks, own_plan, phase).run(monitor)
-        except Stopped:
-            results = [
-                Outcome(job.trial_id, "interrupted", "before its first step", seconds=phase.seconds)
-                for job in cohort
-            ]
-        except Exception as error:  # a user's block may raise anything
-            results = [Outcome(j.trial_id, "failed", describe(error), seconds=phase.seconds) for j in cohort]
-        outcomes |= {outcome.trial_id: outcome for outcome in results}
+    for (shape, own_plan, _), cohort in cohorts.items():
+        for outcome in _train(cohort, shape, data, own_plan, stack_bytes, workspaces, monitor):
+            outcomes[outcome.trial_id] = outcome
+            deliver(outcome)
     return [outcomes[job.trial_id] for job in jobs]
+
+
+def _train(
+    jobs: list[Job],
+    shape: Shape,
+    data: ResidentData,
+    plan: Plan,
+    stack_bytes: int,
+    cache: WorkspaceCache,
+    monitor: Monitor,
+) -> Iterator[Outcome]:
+    """When memory runs out, the jobs that have not ended start again in stacks of half the size."""
+    waiting = {job.trial_id: job for job in jobs}
+    while waiting:
+        phase, size = PhaseTimes(), 1
+        try:
+            members = [member for job in waiting.values() for member in _bag(job, data, plan, monitor, phase)]
+            layout = _layout(shape, len(members), data, plan, stack_bytes, cache, phase)
+            size, workspace = layout.members, _workspace(layout, data, cache, phase)
+            for outcome in Cohort(members, workspace, data, plan.for_depth(shape.depth), phase).run(monitor):
+                del waiting[outcome.trial_id]
+                yield outcome
+        except Stopped:
+            yield from (
+                Outcome(i, "interrupted", "before its first step", seconds=phase.seconds) for i in waiting
+            )
+            return
+        except Exception as error:  # a user's block may raise anything
+            if size == 1 or not backend.is_out_of_memory(error):
+                yield from (Outcome(i, "failed", describe(error), seconds=phase.seconds) for i in waiting)
+                return
+            cache.largest_stacks[shape] = size // 2
 
 
 def _bag(job: Job, data: ResidentData, plan: Plan, monitor: Monitor, phase: PhaseTimes) -> list[Member]:
@@ -73,7 +91,7 @@ def _bag(job: Job, data: ResidentData, plan: Plan, monitor: Monitor, phase: Phas
     return [Member(job, fold, data, plan.batch_size, guides) for fold in range(data.host.folds)]
 
 
-def _workspaces(
+def _layout(
     shape: Shape,
     members: int,
     data: ResidentData,
@@ -81,31 +99,33 @@ def _workspaces(
     stack_bytes: int,
     cache: WorkspaceCache,
     phase: PhaseTimes,
-) -> list[Workspace]:
-    """One for each stack that the members are divided into."""
+) -> Layout:
     largest_fold = max(map(len, data.validation_rows))
     rows = math.ceil(
         largest_fold / math.ceil(largest_fold / _MAX_ROWS_PER_PREDICTION[shape.signature.family])
     )
-    rows, steps = data.fit_calls(rows, _MAX_STEPS_PER_CALL, plan.batch_size)
-
-    def lookup(sizes: list[int], mode: Mode) -> list[Workspace]:
-        data_shape = data.examples.features.shape
-        layouts = {n: Layout(shape, n, plan.batch_size, steps, rows, tuple(data_shape), mode) for n in sizes}
-        found = {size: cache.lookup(layout, data.examples, phase) for size, layout in layouts.items()}
-        return [found[size] for size in sizes]
-
-    with phase("build"):
-        profile = cache.profile(shape)
-    mode, stacks = profile.mode(data.lengths_vary), members
+    profile, size = cache.profile(shape, phase), 1
+    mode = profile.mode(data.lengths_vary, plan)
     if stack_bytes and mode.xla and profile.is_stackable and data.is_stackable:
         member_bytes = profile.member_bytes(
             max(rows, plan.batch_size), data.host.features.shape[1], shape.turns
         )
-        stacks = math.ceil(members / max(stack_bytes // member_bytes, 1))
+        wanted = profile.useful_stack(members, data.host.folds, plan)
+        most = min(max(stack_bytes // member_bytes, 1), cache.largest_stacks.get(shape, wanted))
+        size = math.ceil(wanted / math.ceil(wanted / most))
+    fewest, most = _STEPS_PER_CALL
+    if backend.has_accelerator():  # where a call takes a whole epoch
+        most = max(_ROWS_PER_CALL_ON_A_DEVICE // (size * plan.batch_size), fewest)
+    steps = min(max(1 << (plan.validate_every - 1).bit_length(), fewest), most)
+    rows, steps = data.fit_calls(rows, steps, plan.batch_size)
+    return Layout(shape, size, plan.batch_size, steps, rows, tuple(data.examples.features.shape), mode)
+
+
+def _workspace(layout: Layout, data: ResidentData, cache: WorkspaceCache, phase: PhaseTimes) -> Workspace:
+    plain = dataclasses.replace(layout, members=1, mode=PLAIN)
     try:
-        return lookup([len(part) for part in np.array_split(range(members), stacks)], mode)
-    except Exception:  # a block that cannot be vectorised, or that XLA cannot compile
-        if (mode, stacks) == (PLAIN, members):
+        return cache.lookup(layout, data.examples, phase)
+    except Exception as error:  # a block that cannot be vectorised, or that XLA cannot compile
+        if layout == plain or backend.is_out_of_memory(error):
             raise
-        return lookup([1] * members, PLAIN)
+        return cache.lookup(plain, data.examples, phase)

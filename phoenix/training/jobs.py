@@ -23,10 +23,6 @@ class TrainingData:
     lengths: Array | None = None  # of sequences
 
     @property
-    def steps(self) -> int:
-        return self.features.shape[1] if self.signature.family == "sequence" else 1
-
-    @property
     def folds(self) -> int:
         return int(self.fold_of_row.max()) + 1
 
@@ -45,6 +41,8 @@ class Plan:
     steps_per_block: int = 0  # when set, shallow towers train for less
     haste: float = 1.0  # how much sooner than its hyperparameters say a shortened trial decays
     has_rungs: bool = False
+    trials_per_stack: int = 0  # 0: as many as come together
+    mixed_precision: bool | None = None  # None: where it pays
 
     @property
     def rungs(self) -> list[int]:
@@ -109,7 +107,11 @@ class Job:
     @property
     def numbers(self) -> dict[str, float]:
         candidate, lesson = self.candidate, self.candidate.recipe.lesson
-        given = [name for name in candidate.hparams if name not in ("optimizer", "dropout_rate")]
+        given = [
+            name
+            for name in candidate.hparams
+            if name not in ("optimizer", "number_embedding", "dropout_rate")
+        ]
         numbers = {name: number(candidate.hparams, name) for name in given}
         towers = {imported_prefix(place): tower.candidate for place, tower in enumerate(self.imported)}
         for prefix, tower in (towers | {"": candidate}).items():

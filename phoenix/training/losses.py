@@ -1,5 +1,6 @@
 """A batch's loss, against its labels or its teacher. `phoenix.losses` has the labels' in NumPy."""
 
+import dataclasses
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,6 +35,9 @@ def training_loss(
     def flat(values: Tensor) -> Tensor:
         return ops.reshape(values, (-1, *values.shape[2:])) if signature.per_step else values
 
+    if (members := (logits.shape[0] or 0) // weights.shape[0]) > 1:  # a row's shared members lie in turn
+        targets, weights = (_repeated(part, members) for part in (targets, weights))
+        teaching = teaching and dataclasses.replace(teaching, logits=_repeated(teaching.logits, members))
     total, logits = 0, flat(logits)
     parts = split_targets(signature, flat(targets), flat(weights), lambda classes: ops.cast(classes, "int32"))
     for number, part in enumerate(parts):
@@ -49,6 +53,10 @@ def training_loss(
         loss = ops.sum(part.weights * losses)
         total += loss if turn is None else loss * ops.cast(ops.equal(turn, number), "float32")
     return total / weights.shape[0]
+
+
+def _repeated(rows: Tensor, times: int) -> Tensor:
+    return ops.reshape(ops.stack([rows] * times, axis=1), (-1, *rows.shape[1:]))
 
 
 def _against_labels(part: HeadTargets, logits: Tensor, smoothing: Tensor, provider: str | None) -> Tensor:

@@ -9,6 +9,7 @@ from phoenix.models.auxiliary import auxiliary_logits
 from phoenix.models.mixers import by_mixer, by_shares
 from phoenix.models.saved import STEM, imported_prefix
 from phoenix.models.towers import Disturbance, Stem, build_stem, build_tower, input_for
+from phoenix.space.hyperparameters import members_of
 from phoenix.training.augmentation import Augmentation
 from phoenix.training.backend import Tensor
 from phoenix.training.dropout import HashedDropout
@@ -22,6 +23,7 @@ class Trainee:
     model: keras.Model  # from `model_inputs` to several sets of logits, the first of which is the prediction
     loss_shares: tuple[float, ...]  # one for each set
     variables: dict[str, Any]  # those that are saved, by name
+    repeats: dict[int, int]  # by a variable's id: the shared members of its tower
 
 
 def model_inputs(shape: Shape, features: Tensor, noise: Tensor, rates: list[Tensor], guides: Tensor) -> Any:
@@ -29,7 +31,21 @@ def model_inputs(shape: Shape, features: Tensor, noise: Tensor, rates: list[Tens
     return [features, *beside] if beside else features
 
 
-def build_trainee(shape: Shape) -> Trainee:
+def variables_of(model: keras.Model) -> list[keras.Variable]:
+    return [*model.trainable_variables, *model.non_trainable_variables]
+
+
+def build_trainee(shape: Shape, *, mixed_precision: bool = False) -> Trainee:
+    """In mixed precision the layers compute in bfloat16, whose range needs no scaling of the loss."""
+    usual = keras.config.dtype_policy()
+    keras.config.set_dtype_policy("mixed_bfloat16" if mixed_precision else "float32")
+    try:
+        return _build(shape)
+    finally:
+        keras.config.set_dtype_policy(usual)
+
+
+def _build(shape: Shape) -> Trainee:
     signature, outputs = shape.signature, shape.signature.outputs
     features, noise = input_for(signature), keras.Input((), dtype="int32")
     rates = {name: keras.Input(()) for name in shape.noisy}
@@ -37,6 +53,7 @@ def build_trainee(shape: Shape) -> Trainee:
     logits = [guides[..., n * outputs : (n + 1) * outputs] for n in range(shape.frozen_towers)]
     shared = build_stem(features, signature, trainable=not shape.frozen_input) if shape.shares_input else None
     variables: dict[str, Any] = {}
+    repeats: dict[int, int] = {}
 
     def add_tower(tower: TowerShape, prefix: str, stem: Stem | None) -> Any:
         disturb = _disturbance(shape, noise, rates, f"{prefix}dropout_rate", len(logits))
@@ -44,6 +61,7 @@ def build_trainee(shape: Shape) -> Trainee:
         for name, variable in built.variables.items():
             variables[name if stem and name.startswith(STEM) else prefix + name] = variable
         logits.append(built.logits)
+        repeats.update(dict.fromkeys(map(id, built.variables.values()), members_of(tower.candidate)))
         return built
 
     for number, tower in enumerate(shape.imported):
@@ -54,6 +72,8 @@ def build_trainee(shape: Shape) -> Trainee:
         if not shape.residual:
             second = auxiliary_logits(own, shape.own.architecture, outputs) if share else None
             heads = [(own.logits, 1.0)] if second is None else [(own.logits, 1 - share), (second, share)]
+            if own.member_logits is not own.logits:  # each member learns from its own loss
+                heads = [(own.logits, 0.0), (own.member_logits, 1.0)]
     if len(logits) > 1:
         mean = [1 / len(logits)] * len(logits)
         merged, mixer = by_mixer(logits, signature) if shape.weighted else (by_shares(logits, mean), {})
@@ -61,7 +81,7 @@ def build_trainee(shape: Shape) -> Trainee:
         variables |= mixer
     sets, shares = zip(*heads, strict=True)
     inputs = model_inputs(shape, features, noise, list(rates.values()), guides)
-    return Trainee(keras.Model(inputs, list(sets) if len(sets) > 1 else sets[0]), shares, variables)
+    return Trainee(keras.Model(inputs, list(sets) if len(sets) > 1 else sets[0]), shares, variables, repeats)
 
 
 def _disturbance(

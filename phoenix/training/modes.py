@@ -6,12 +6,19 @@ from dataclasses import dataclass
 import keras
 
 from phoenix.training import backend
+from phoenix.training.jobs import Plan
+from phoenix.training.model import Trainee
+
+# In products of a weight and a row. A CPU spends a smaller step on overhead, which a stack shares; in a
+# larger one, a stack gains nothing and goes on until its last member is done.
+_SMALL_STEP = 1_500_000
 
 
 @dataclass(frozen=True)
 class Mode:
     xla: bool
     trims: bool = False  # cuts each batch to its longest sequence, which XLA's fixed shapes forbid
+    mixed_precision: bool = False
 
 
 PLAIN = Mode(xla=False)
@@ -23,13 +30,29 @@ class Profile:
     is_recurrent: bool
     weights: int
     activations: int  # for one row, or for one step of a sequence
+    members: int  # that share the weights
     is_sequence: bool
 
-    def mode(self, lengths_vary: bool) -> Mode:
-        if backend.has_accelerator() or not backend.HAS_DYNAMIC_SHAPES:
-            return Mode(xla=True)
-        # On a CPU, convolutions inside an XLA loop are many times slower than in a plain graph.
-        return Mode(xla=not (self.has_convolutions or lengths_vary), trims=lengths_vary)
+    def mode(self, lengths_vary: bool, plan: Plan) -> Mode:
+        is_heavy = self.has_convolutions or self.is_sequence
+        mixed = (
+            plan.mixed_precision if plan.mixed_precision is not None else is_heavy and backend.has_bfloat16()
+        )
+        if backend.has_accelerator():
+            return Mode(xla=True, mixed_precision=mixed)
+        # On a CPU, convolutions inside an XLA loop are many times slower than outside one.
+        trims = lengths_vary and backend.HAS_PLAIN_GRAPHS
+        return Mode(not (self.has_convolutions or trims), trims, mixed)
+
+    def useful_stack(self, members: int, folds: int, plan: Plan) -> int:
+        """On a CPU it is the same however many trials came together, and so is a result's last bit."""
+        if backend.has_accelerator() or not plan.trials_per_stack:
+            return members
+        return (
+            folds * plan.trials_per_stack
+            if self.weights * self.members * plan.batch_size < _SMALL_STEP
+            else 1
+        )
 
     @property
     def is_stackable(self) -> bool:
@@ -43,7 +66,8 @@ class Profile:
         )
 
 
-def profile(model: keras.Model) -> Profile:
+def profile(trainee: Trainee) -> Profile:
+    model, members = trainee.model, max(trainee.repeats.values(), default=1)
     outputs = keras.tree.flatten([layer.output for layer in model.layers])
     return Profile(
         has_convolutions=any(
@@ -53,6 +77,7 @@ def profile(model: keras.Model) -> Profile:
             isinstance(layer, keras.layers.RNN | keras.layers.Bidirectional) for layer in model.layers
         ),
         weights=model.count_params(),
-        activations=sum(math.prod(size or 1 for size in output.shape[1:]) for output in outputs),
+        activations=members * sum(math.prod(size or 1 for size in output.shape[1:]) for output in outputs),
+        members=members,
         is_sequence=model.inputs[0].shape[1] is None,
     )

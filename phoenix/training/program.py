@@ -7,6 +7,7 @@ import keras
 import numpy as np
 from keras import ops
 
+from phoenix.models.towers import UNDECAYED
 from phoenix.training import backend
 from phoenix.training.backend import Tensor, Tree
 from phoenix.training.losses import Teaching, training_loss
@@ -22,6 +23,11 @@ class State(NamedTuple):
     trainable: list[Tensor]
     non_trainable: list[Tensor]
     slots: list[list[Tensor]]  # the optimiser's, for each trainable tensor; the next turn's first
+    averages: list[Tensor]  # of the trainable tensors over the last steps; none without averaging
+
+    @property
+    def validated(self) -> tuple[list[Tensor], list[Tensor]]:
+        return self.averages or self.trainable, self.non_trainable
 
 
 class Examples(NamedTuple):
@@ -43,34 +49,62 @@ class Controls(NamedTuple):
 
 
 class Program:
-    def __init__(self, shape: Shape, trainee: Trainee, mode: Mode) -> None:
+    def __init__(self, shape: Shape, trainee: Trainee, validated: keras.Model, mode: Mode) -> None:
+        self._validated = validated
         self._shape, self._model, self._trims = shape, trainee.model, mode.trims
+        scales = {id(v) for name, v in trainee.variables.items() if name.endswith(UNDECAYED)}
+        self._decays = [id(variable) not in scales for variable in trainee.model.trainable_variables]
         self._loss_shares = trainee.loss_shares
         self._optimizer = OPTIMIZERS[shape.optimizer]
-        self.train = backend.compile_function(self._train, xla=mode.xla)
         self.predict = backend.compile_function(self._predict, xla=mode.xla)
+        self.train: Callable[[State, Examples, Controls], tuple[State, Tensor]]
+        if mode.xla or backend.HAS_PLAIN_GRAPHS:
+            self.train = backend.compile_function(self._train, xla=mode.xla)
+        else:
+            self.train, self._compiled_step = (
+                self._train_stepwise,
+                backend.compile_function(self._step, xla=True),
+            )
 
     def _train(self, state: State, examples: Examples, controls: Controls) -> tuple[State, Tensor]:
         """Returns the new state, and the sum of each member's batch losses."""
-        turns = self._shape.turns
+        start = state, ops.zeros_like(controls.learning_rates[0])
+        return backend.loop(
+            0, controls.count, lambda index, carried: self._step(index, carried, examples, controls), start
+        )
 
-        def step(index: Tensor, carried: tuple[State, Tensor]) -> tuple[State, Tensor]:
-            state, total = carried
-            rows, done = controls.rows[index], controls.steps_done + index
-            batch = [ops.take(column, rows, axis=0) for column in examples[:3]]
-            if examples.guides is not None:
-                starts = examples.features.shape[0] * np.arange(rows.shape[0], dtype=np.int32)[:, None]
-                batch.append(ops.take(examples.guides, rows + starts, axis=0))
-            gradients, loss, non_trainable = _for_each_member(
-                lambda member: self._gradients(member, done % turns if turns > 1 else None),
-                (state.trainable, state.non_trainable, batch, controls.noise[index], controls.numbers),
-            )
-            number = ops.cast(done // turns + 1, "float32")
-            rates = controls.learning_rates[index]
-            trainable, slots = self._update(state, gradients, rates, number, controls.numbers)
-            return State(trainable, list(non_trainable), slots), total + loss
+    def _train_stepwise(self, state: State, examples: Examples, controls: Controls) -> tuple[State, Tensor]:
+        """For a count of 0, one step's result is dropped, so that it is compiled."""
+        controls = keras.tree.map_structure(ops.convert_to_tensor, controls)
+        start = carried = state, ops.zeros_like(controls.learning_rates[0])
+        for index in range(max(count := int(controls.count), 1)):
+            carried = self._compiled_step(np.int32(index), carried, examples, controls)
+        return carried if count else start
 
-        return backend.loop(0, controls.count, step, (state, ops.zeros_like(controls.learning_rates[0])))
+    def _step(
+        self, index: Tensor, carried: tuple[State, Tensor], examples: Examples, controls: Controls
+    ) -> tuple[State, Tensor]:
+        state, total = carried
+        turns, rows, done = self._shape.turns, controls.rows[index], controls.steps_done + index
+        batch = [ops.take(column, rows, axis=0) for column in examples[:3]]
+        if examples.guides is not None:
+            starts = examples.features.shape[0] * np.arange(rows.shape[0], dtype=np.int32)[:, None]
+            batch.append(ops.take(examples.guides, rows + starts, axis=0))
+        gradients, loss, non_trainable = _for_each_member(
+            lambda member: self._gradients(member, done % turns if turns > 1 else None),
+            (state.trainable, state.non_trainable, batch, controls.noise[index], controls.numbers),
+        )
+        number = ops.cast(done // turns + 1, "float32")
+        trainable, slots = self._update(
+            state, gradients, controls.learning_rates[index], number, controls.numbers
+        )
+        averages = []
+        if state.averages:
+            newest = 1 / (1 + controls.numbers["weight_averaging"] * ops.cast(done, "float32"))
+            averages = [
+                a + _against(newest, a) * (w - a) for a, w in zip(state.averages, trainable, strict=True)
+            ]
+        return State(trainable, list(non_trainable), slots, averages), total + loss
 
     def _gradients(self, member: Tree, turn: Tensor) -> Tree:
         trainable, non_trainable, (features, *beside), noise, numbers = member
@@ -88,9 +122,11 @@ class Program:
             heads, updated, penalties = self._model.stateless_call(
                 trainable, non_trainable, inputs, training=True, return_losses=True
             )
+            heads = [ops.cast(logits, "float32") for logits in keras.tree.flatten(heads)]
             losses = [
                 share * training_loss(shape.signature, logits, targets, weights, smoothing, turn, teaching)
-                for logits, share in zip(keras.tree.flatten(heads), self._loss_shares, strict=True)
+                for logits, share in zip(heads, self._loss_shares, strict=True)
+                if share
             ]
             return sum([*losses, *map(ops.sum, penalties)]), updated
 
@@ -117,7 +153,10 @@ class Program:
             gradients = [g * _against(shrink, g) for g in gradients]
         if (decay := regularizers.get("weight_decay")) is not None:
             kept = 1 - decay * rates
-            weights = [w * _against(kept, w) for w in weights]
+            weights = [
+                w * _against(kept, w) if decays else w
+                for w, decays in zip(weights, self._decays, strict=True)
+            ]
         size = self._optimizer.step_size(rates, number)
         trainable, slots, own = [], [], len(self._optimizer.initial_slots)
         for variable, weight, gradient, old in zip(
@@ -141,7 +180,9 @@ class Program:
             inputs = model_inputs(
                 self._shape, x, noise, off, self._as_long_as(x, guides[0]) if guides else None
             )
-            return keras.tree.flatten(self._model.stateless_call(*variables, inputs, training=False)[0])[0]
+            return keras.tree.flatten(self._validated.stateless_call(*variables, inputs, training=False)[0])[
+                0
+            ]
 
         batch = ops.take(features, rows, axis=0)
         return _for_each_member(forward, (trainable, non_trainable, batch, list(guides)))

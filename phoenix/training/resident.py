@@ -1,12 +1,14 @@
 """A run's data, put on the device once."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 from keras import ops
 
-from phoenix.arrays import Array
+from phoenix.arrays import Array, NamedArrays
+from phoenix.models.embeddings import fitted_bins
 from phoenix.training.backend import Tensor
 from phoenix.training.guides import GuideCache
 from phoenix.training.jobs import TrainingData
@@ -36,6 +38,10 @@ class ResidentData:
         self.validation_rows = [np.flatnonzero(host.fold_of_row == fold).astype(np.int32) for fold in folds]
         lengths = host.lengths
         self.lengths_vary = lengths is not None and bool(lengths.mean() < (1 - _MOST_PADDING) * lengths.max())
+
+    @cached_property
+    def bins(self) -> NamedArrays:
+        return fitted_bins(self.host.features, self.host.signature)
 
     def fit_calls(self, rows: int, steps: int, batch_size: int) -> tuple[int, int]:
         """The rows in a prediction and the steps in a call, cut down to what is on the device at once."""

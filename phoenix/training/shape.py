@@ -8,7 +8,14 @@ from phoenix.space.candidate import Architecture, Candidate, StudentLoss, Value
 from phoenix.space.hyperparameters import AUGMENTATIONS
 from phoenix.training.jobs import Job
 
-_REGULARIZERS = (*AUGMENTATIONS, "gradient_max_norm", "l2_regularization", "weight_decay", "label_smoothing")
+_REGULARIZERS = (
+    *AUGMENTATIONS,
+    "gradient_max_norm",
+    "l2_regularization",
+    "weight_decay",
+    "label_smoothing",
+    "weight_averaging",
+)
 
 
 @dataclass(frozen=True)
@@ -20,7 +27,7 @@ class TowerShape:
     def of(cls, candidate: Candidate, signature: Signature) -> "TowerShape":
         blocks = [*candidate.architecture, *(name for head in signature.tasks for name in head.architecture)]
         sizes = {parameter.name for name in blocks for parameter in get_block(name).parameters}
-        hparams = candidate.hparams
+        sizes, hparams = sizes | {"number_embedding", "shared_members"}, candidate.hparams
         return cls(
             candidate.architecture, tuple((name, hparams[name]) for name in sorted(sizes & set(hparams)))
         )
@@ -66,6 +73,11 @@ class Shape:
     @property
     def depth(self) -> int:
         return max(len(tower.architecture) for tower in (self.own, *self.imported) if tower)
+
+    @property
+    def has_users_block(self) -> bool:
+        parts = (self.own, *self.imported, *self.signature.tasks)
+        return any(get_block(name).family == "user" for part in parts if part for name in part.architecture)
 
     @property
     def augmentations(self) -> list[str]:

@@ -1,6 +1,5 @@
 """Members of one shape that advance together, in one call."""
 
-import math
 import time
 from collections.abc import Collection
 
@@ -8,8 +7,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from phoenix.arrays import Array, NamedArrays
-from phoenix.models.sizes import size_of
+from phoenix.arrays import Array
 from phoenix.training.jobs import Plan
 from phoenix.training.member import Member
 from phoenix.training.phases import PhaseTimes
@@ -17,35 +15,23 @@ from phoenix.training.resident import ResidentData
 from phoenix.training.schedules import learning_rates
 from phoenix.training.workspace import Workspace
 
+Placed = tuple[Member, list[Array]]  # with its part of a stack's state
+
 
 class Stack:
-    """A member that is done keeps its place and is stepped with the rest, but is never read again."""
+    """A member that is done is stepped with the rest until the stack is repacked, but is never read again."""
 
     def __init__(
-        self, members: list[Member], workspace: Workspace, data: ResidentData, plan: Plan, phase: PhaseTimes
+        self, placed: list[Placed], workspace: Workspace, data: ResidentData, plan: Plan, phase: PhaseTimes
     ) -> None:
-        self.members = members
+        self.members = members = [member for member, _ in placed]
         self.workspace = workspace
-        self.latency = math.inf
         self._data, self._plan, self._phase = data, plan, phase
-        self._numbers = {
-            name: [member.job.numbers[name] for member in members] for name in workspace.layout.shape.numbers
-        }
-        with phase("build"):
-            self.state = workspace.stack(
-                [
-                    member.restore(saved)
-                    if (saved := member.job.checkpoint)
-                    else workspace.initial_tensors(member.seed, member.job.start, member.fold)
-                    for member in members
-                ]
-            )
-        self._guides = [member.guides for member in members if member.guides is not None]
+        numbers = [member.job.numbers for member in members]
+        self._numbers = {name: [own[name] for own in numbers] for name in workspace.layout.shape.numbers}
+        self.state = workspace.stack([tensors for _, tensors in placed])
+        self._guides = workspace.padded([member.guides for member in members if member.guides is not None])
         self._feed = data.feed(members[0], plan.batch_size, self._guides)
-
-    @property
-    def flops(self) -> int:
-        return size_of(self.workspace.predicting_layers, self._data.host.steps).flops
 
     def train(self, steps_done: int, count: int) -> None:
         live = self._live()
@@ -83,20 +69,21 @@ class Stack:
             ]
         if improved:
             with self._phase("save"):
-                weights = _on_host([self.state.trainable, self.state.non_trainable])
+                weights = _on_host(self.state.validated)
                 for place, member in improved:
                     member.best_weights = self.workspace.named(
                         [np.array(values[place]) for values in weights]
                     )
 
-    def checkpoint(self, trial_id: int) -> NamedArrays:
-        saved: NamedArrays = {}
-        with self._phase("save"):
-            tensors = _on_host(self.state)
-            for place, member in enumerate(self.members):
-                if member.job.trial_id == trial_id:
-                    saved |= member.checkpoint([values[place] for values in tensors])
-        return saved
+    def unpacked(self, trials: Collection[int] | None = None) -> list[Placed]:
+        """The live members, of `trials` if given."""
+        live = self._live(trials)
+        tensors = _on_host(self.state) if live else []
+        return [(member, [values[place] for values in tensors]) for place, member in live]
+
+    @property
+    def is_live(self) -> bool:
+        return bool(self._live())
 
     def _live(self, trials: Collection[int] | None = None) -> list[tuple[int, Member]]:
         return [
@@ -108,19 +95,19 @@ class Stack:
     def _validation_logits(self) -> list[Array]:
         """For each member, of its labelled rows or steps."""
         size, host = self.workspace.layout.rows_per_prediction, self._data.host
-        predict, (trainable, non_trainable, _) = self.workspace.program.predict, self.state
+        predict, (trainable, non_trainable) = self.workspace.program.predict, self.state.validated
         parts: list[list[Array]] = [[] for _ in self.members]
         for start in range(0, max(len(member.validation_rows) for member in self.members), size):
             wanted = [member.validation_rows[start : start + size] for member in self.members]
             # Every call has the same number of rows, so a short one is filled up by repeats.
-            rows = np.stack([np.resize(some, size) for some in wanted])
+            rows = np.stack(self.workspace.padded([np.resize(some, size) for some in wanted]))
             inputs = [*self._data.features_at(rows)]
             if self.workspace.layout.shape.frozen_towers:
                 inputs.append(np.stack([own[some] for own, some in zip(self._guides, rows, strict=True)]))
             began = time.perf_counter()
             logits = ops.convert_to_numpy(predict(trainable, non_trainable, *inputs))
-            self.latency = min(self.latency, (time.perf_counter() - began) / rows.size)
-            for part, some, values in zip(parts, wanted, logits, strict=True):
+            self.workspace.latency = min(self.workspace.latency, (time.perf_counter() - began) / rows.size)
+            for part, some, values in zip(parts, wanted, logits, strict=False):
                 labelled = host.weights[some] > 0
                 part.append(
                     values[: len(some)][labelled[:, : values.shape[1]] if labelled.ndim == 2 else labelled]

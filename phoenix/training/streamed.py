@@ -1,6 +1,7 @@
 """Data that stays on disk. tf.data reads batches ahead, and a window of them at a time goes to the device."""
 
 import copy
+import importlib.util
 import itertools
 import math
 from typing import Any
@@ -30,11 +31,17 @@ class StreamedData(ResidentData):
         return min(rows, self._window_rows), min(steps, self._window_rows // batch_size)
 
     def feed(self, member: Drawer, batch_size: int, guides: list[Array]) -> Feed:
-        batches, host = self.pipeline(member, batch_size).as_numpy_iterator(), self.host
+        host, has_tf_data = self.host, importlib.util.find_spec("tensorflow")
+        batches = self.pipeline(member, batch_size).as_numpy_iterator() if has_tf_data else iter(())
 
         def next_window(rows: Array, count: int) -> Examples:
             wanted = np.resize(rows[:count], self._window_rows)
-            window = self._filled(np.concatenate([next(batches) for _ in range(count)]))
+            read = (
+                [next(batches) for _ in range(count)]
+                if has_tf_data
+                else [host.features[rows[:count].ravel()]]
+            )
+            window = self._filled(np.concatenate(read))
             rows[:count] = np.arange(count * batch_size).reshape(count, 1, batch_size)
             beside = host.targets, host.weights, *guides
             return Examples(window, *(ops.convert_to_tensor(part[wanted]) for part in beside))

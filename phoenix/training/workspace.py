@@ -1,21 +1,30 @@
 """Compiled programs with their buffers, cached by shape."""
 
 import math
-import random
 from collections import OrderedDict
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import TypeVar
 
-import keras
 import numpy as np
 from keras import ops
 
 from phoenix.arrays import Array, NamedArrays
-from phoenix.training.model import build_trainee
+from phoenix.models.embeddings import FREQUENCIES
+from phoenix.models.saved import PIECEWISE
+from phoenix.models.sizes import size_of
+from phoenix.training import backend
+from phoenix.training.first_weights import FirstWeights, build_seeded, values_of
+from phoenix.training.member import Member
+from phoenix.training.model import Trainee, variables_of
 from phoenix.training.modes import Mode, Profile, profile
 from phoenix.training.optimizers import OPTIMIZERS
 from phoenix.training.phases import PhaseTimes
 from phoenix.training.program import Controls, Examples, Program, State
+from phoenix.training.resident import ResidentData
 from phoenix.training.shape import Shape
+
+T = TypeVar("T")
 
 # No back end tells the size of a compiled program, so each is counted as this much.
 PROGRAM_BYTES = 32 << 20
@@ -35,78 +44,105 @@ class Layout:
 
 
 class Workspace:
-    def __init__(self, layout: Layout, examples: Examples, phase: PhaseTimes) -> None:
-        self.layout = layout
+    def __init__(self, layout: Layout, trainee: Trainee, examples: Examples, phase: PhaseTimes) -> None:
+        """`trainee` is built with seed 0."""
+        self.layout, model = layout, trainee.model
         with phase("build"):
-            trainee = build_trainee(layout.shape)
-        model = trainee.model
+            self._first_weights = FirstWeights(layout.shape, trainee)
+            # Validation stays in full precision, as `predict` is.
+            stepped = (
+                build_seeded(layout.shape, 0, mixed_precision=True)
+                if layout.mode.mixed_precision
+                else trainee
+            )
         self.parameters = sum(math.prod(v.shape) for v in trainee.variables.values())
         names = {id(variable): name for name, variable in trainee.variables.items()}
-        self.predicting_layers = [
-            layer for layer in model.layers if any(id(v) in names for v in layer.weights)
-        ]
+        predicting = [layer for layer in model.layers if any(id(v) in names for v in layer.weights)]
+        steps = layout.data_shape[1] if layout.shape.signature.family == "sequence" else 1
+        self.flops = size_of(predicting, steps, trainee.repeats).flops
+        self.latency = math.inf  # seconds a row, in the quickest validation
         self._slots = OPTIMIZERS[layout.shape.optimizer].initial_slots * layout.shape.turns
         # For State's tensors in order: the saved name, or None for what only training needs.
-        self.names = [names.get(id(variable)) for variable in _variables(model)]
+        self.names = [names.get(id(variable)) for variable in variables_of(model)]
         self._trainable_count = len(model.trainable_variables)
         self.rows = np.zeros((layout.steps_per_call, layout.members, layout.batch_size), np.int32)
         self.noise = np.zeros_like(self.rows)
         self.learning_rates = np.zeros(self.rows.shape[:2], np.float32)
-        self.program = Program(layout.shape, trainee, layout.mode)
+        self.program = Program(layout.shape, stepped, model, layout.mode)
         with phase("compile"):
-            self._warm_up([ops.convert_to_numpy(variable) for variable in _variables(model)], examples)
+            self._warm_up(values_of(trainee), examples)
 
     @property
     def nbytes(self) -> int:
         buffers = self.rows.nbytes + self.noise.nbytes + self.learning_rates.nbytes
         return PROGRAM_BYTES + 4 * self.parameters + buffers
 
-    def initial_tensors(self, seed: int, start: dict[str, list[Array]], fold: int) -> list[Array]:
+    def initial_tensors(self, member: Member, data: ResidentData) -> list[Array]:
         """One member's state before its first step: this fold's warm start, or its blocks' initialisers'."""
-        random.seed(seed)  # where Keras's initialisers take their seeds from
-        np.random.seed(seed)
-        drawn = map(ops.convert_to_numpy, _variables(build_trainee(self.layout.shape).model))
-        return self._with_slots(
-            [
-                next((warm[fold] for warm in start.get(name or "", ()) if warm.shape[1:] == cold.shape), cold)
-                for name, cold in zip(self.names, drawn, strict=True)
-            ]
-        )
+        tensors = []
+        for name, cold in zip(self.names, self._first_weights(member.seed), strict=True):
+            if name == FREQUENCIES:
+                cold = cold * np.float32(member.job.candidate.hparams.get("frequency_scale", 1))
+            elif name and name.startswith(PIECEWISE):
+                cold = data.bins.get(name, cold)
+            warm = (w[member.fold] for w in member.job.start.get(name or "", ()) if w.shape[1:] == cold.shape)
+            tensors.append(next(warm, cold))
+        return self._with_slots(tensors)
 
     def stack(self, members: list[list[Array]]) -> State:
         """Puts members' flat lists of tensors on the device."""
+        members = self.padded(members)
         tensors = iter([ops.convert_to_tensor(np.stack(values)) for values in zip(*members, strict=True)])
         variables = [next(tensors) for _ in self.names]
         count, slots = self._trainable_count, self._slots
         return State(
-            variables[:count], variables[count:], [[next(tensors) for _ in slots] for _ in range(count)]
+            variables[:count],
+            variables[count:],
+            [[next(tensors) for _ in slots] for _ in range(count)],
+            list(tensors),
         )
+
+    def padded(self, of_members: list[T]) -> list[T]:
+        """The first member stands in at each empty place."""
+        return of_members + of_members[:1] * (self.layout.members - len(of_members))
 
     def named(self, values: list[Array]) -> NamedArrays:
         return {name: value for name, value in zip(self.names, values, strict=True) if name}
 
     def controls(self, numbers: dict[str, list[float]], steps_done: int, count: int) -> Controls:
-        by_name = {name: np.array(values, np.float32) for name, values in numbers.items()}
+        by_name = {name: np.array(self.padded(values), np.float32) for name, values in numbers.items()}
         # Arrays, not Python numbers, which TensorFlow would compile in.
         counters = np.array(steps_done, np.int32), np.array(count, np.int32)
         return Controls(self.rows, self.noise, self.learning_rates, by_name, *counters)
 
     def _with_slots(self, variables: list[Array]) -> list[Array]:
         trainable = variables[: self._trainable_count]
-        return variables + [np.full_like(weight, value) for weight in trainable for value in self._slots]
+        slots = [np.full_like(weight, value) for weight in trainable for value in self._slots]
+        return variables + slots + (trainable if "weight_averaging" in self.layout.shape.numbers else [])
 
     def _warm_up(self, variables: list[Array], examples: Examples) -> None:
         layout = self.layout
-        state = self.stack([self._with_slots(variables)] * layout.members)
-        off = {name: [0.0] * layout.members for name in layout.shape.numbers}
+        state = self.stack([self._with_slots(variables)])
+        off = {name: [0.0] for name in layout.shape.numbers}
         count, *steps = examples.weights.shape
         rows = np.zeros((layout.members, layout.rows_per_prediction), np.int32)
         if width := layout.shape.guide_width:
             examples = examples._replace(guides=ops.zeros((layout.members * count, *steps, width)))
         guides = [np.zeros((*rows.shape, *steps, width), np.float32)] if layout.shape.frozen_towers else []
-        _, losses = self.program.train(state, examples, self.controls(off, 0, 0))
-        logits = self.program.predict(state.trainable, state.non_trainable, examples.features, rows, *guides)
-        ops.convert_to_numpy(losses), ops.convert_to_numpy(logits)  # wait for a device that runs ahead
+
+        def train() -> None:  # reading a result waits for a device that runs ahead
+            ops.convert_to_numpy(self.program.train(state, examples, self.controls(off, 0, 0))[1])
+
+        def predict() -> None:
+            ops.convert_to_numpy(self.program.predict(*state.validated, examples.features, rows, *guides))
+
+        if not backend.has_accelerator():
+            train(), predict()  # type: ignore[func-returns-value]
+            return
+        with ThreadPoolExecutor(1) as spare_core:
+            compiled = spare_core.submit(predict)
+            train()
+            compiled.result()
 
 
 class WorkspaceCache:
@@ -116,6 +152,8 @@ class WorkspaceCache:
         self.max_bytes = max_bytes
         self.compilations = 0
         self._workspaces: OrderedDict[Layout, Workspace] = OrderedDict()
+        self.largest_stacks: dict[Shape, int] = {}  # where a larger one ran out of memory
+        self._built: tuple[Shape, Trainee] | None = None
         self._profiles: dict[Shape, Profile] = {}
 
     def __len__(self) -> int:
@@ -128,18 +166,20 @@ class WorkspaceCache:
     def lookup(self, layout: Layout, examples: Examples, phase: PhaseTimes) -> Workspace:
         workspace = self._workspaces.pop(layout, None)
         if workspace is None:
-            workspace = Workspace(layout, examples, phase)
+            workspace = Workspace(layout, self._trainee(layout.shape, phase), examples, phase)
             self.compilations += 1
         self._workspaces[layout] = workspace
         while self.nbytes > self.max_bytes:
             self._workspaces.popitem(last=False)
         return workspace
 
-    def profile(self, shape: Shape) -> Profile:
+    def profile(self, shape: Shape, phase: PhaseTimes) -> Profile:
         if shape not in self._profiles:
-            self._profiles[shape] = profile(build_trainee(shape).model)
+            self._profiles[shape] = profile(self._trainee(shape, phase))
         return self._profiles[shape]
 
-
-def _variables(model: keras.Model) -> list[keras.Variable]:
-    return [*model.trainable_variables, *model.non_trainable_variables]
+    def _trainee(self, shape: Shape, phase: PhaseTimes) -> Trainee:
+        if not self._built or self._built[0] != shape:
+            with phase("build"):
+                self._built = shape, build_seeded(shape, 0)
+        return self._built[1]

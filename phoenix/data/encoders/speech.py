@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy import signal
-from scipy.io import wavfile
+import scipy  # whose parts load when they are first used
 
 from phoenix.arrays import Array
 from phoenix.data.samples import Unreadable
@@ -38,12 +37,12 @@ class SpeechEncoder:
     def encode(self, file: Path) -> Array:
         rate, sound = _read(file)
         if rate != self.rate:
-            sound = signal.resample_poly(sound, self.rate, rate)
+            sound = scipy.signal.resample_poly(sound, self.rate, rate)
         window, hop = (
             max(round(seconds * self.rate), 2) for seconds in (self.window_seconds, self.hop_seconds)
         )
         frames = np.lib.stride_tricks.sliding_window_view(np.pad(sound, window // 2 + 1), window)[::hop]
-        power = np.abs(np.fft.rfft(frames * signal.get_window("hann", window))) ** 2
+        power = np.abs(np.fft.rfft(frames * scipy.signal.get_window("hann", window))) ** 2
         energies = power @ _mel_filters(self.rate, window, self.bands)
         # Relative to the loudest, so that neither the gain nor the sample format matters.
         decades = np.log10(energies / max(energies.max(), 1e-30) + 10.0**-_RANGE_DECADES)
@@ -56,7 +55,7 @@ class SpeechEncoder:
 def _read(file: Path) -> tuple[int, Array]:
     try:
         with warnings.catch_warnings(action="ignore"):  # about chunks of metadata
-            rate, samples = wavfile.read(file)
+            rate, samples = scipy.io.wavfile.read(file)
     except Exception as error:  # a damaged header raises many kinds
         raise Unreadable(f"it cannot be read as a WAV file ({describe(error)})") from None
     if not samples.size or rate < 1:

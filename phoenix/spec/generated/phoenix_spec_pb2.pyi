@@ -181,12 +181,14 @@ class ConstraintsSpec(_message.Message):
     def __init__(self, max_parameters: _Optional[int] = ..., max_flops: _Optional[int] = ...) -> None: ...
 
 class ClosingEnsembleSpec(_message.Message):
-    __slots__ = ("max_members", "pool_size")
+    __slots__ = ("max_members", "pool_size", "keep_suggestions")
     MAX_MEMBERS_FIELD_NUMBER: _ClassVar[int]
     POOL_SIZE_FIELD_NUMBER: _ClassVar[int]
+    KEEP_SUGGESTIONS_FIELD_NUMBER: _ClassVar[int]
     max_members: int
     pool_size: int
-    def __init__(self, max_members: _Optional[int] = ..., pool_size: _Optional[int] = ...) -> None: ...
+    keep_suggestions: bool
+    def __init__(self, max_members: _Optional[int] = ..., pool_size: _Optional[int] = ..., keep_suggestions: _Optional[bool] = ...) -> None: ...
 
 class LearningSpec(_message.Message):
     __slots__ = ("apply_exponential_decay", "min_decay_times", "max_decay_times", "min_learning_rate_decay_rate", "max_learning_rate_decay_rate", "apply_gradient_clipping", "min_gradient_norm_when_clipping", "max_gradient_norm_when_clipping", "apply_l2_regularization", "min_l2_regularization", "max_l2_regularization", "lr_warmup_steps", "min_dropout", "max_dropout")
@@ -389,7 +391,7 @@ class DataSpec(_message.Message):
     def __init__(self, path: _Optional[str] = ..., label: _Optional[str] = ..., task: _Optional[_Union[DataSpec.Task, str]] = ..., validation_path: _Optional[str] = ..., test_path: _Optional[str] = ..., has_header: _Optional[bool] = ..., delimiter: _Optional[str] = ..., decimal_mark: _Optional[str] = ..., numeric_columns: _Optional[_Iterable[str]] = ..., categorical_columns: _Optional[_Iterable[str]] = ..., ignore_columns: _Optional[_Iterable[str]] = ..., positive_class: _Optional[str] = ..., kind: _Optional[_Union[DataSpec.Kind, str]] = ..., input_column: _Optional[str] = ..., sequence_column: _Optional[str] = ..., time_column: _Optional[str] = ..., image_size: _Optional[_Iterable[int]] = ..., max_length: _Optional[int] = ..., label_separator: _Optional[str] = ...) -> None: ...
 
 class TrainingSpec(_message.Message):
-    __slots__ = ("folds", "train_steps", "batch_size", "validate_every", "patience", "schedule", "optimizers", "min_learning_rate", "max_learning_rate", "weight_decays", "holdout_fraction", "warmup_fraction", "label_smoothings", "shifts", "flips", "cutouts", "time_masks")
+    __slots__ = ("folds", "train_steps", "batch_size", "validate_every", "patience", "schedule", "optimizers", "min_learning_rate", "max_learning_rate", "weight_decays", "holdout_fraction", "warmup_fraction", "label_smoothings", "shifts", "flips", "cutouts", "time_masks", "weight_averagings", "number_embeddings", "frequency_scales", "shared_members", "category_embedding_width", "trials_per_stack", "precision", "first_trial_steps")
     class Schedule(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         SCHEDULE_UNSPECIFIED: _ClassVar[TrainingSpec.Schedule]
@@ -398,6 +400,14 @@ class TrainingSpec(_message.Message):
     SCHEDULE_UNSPECIFIED: TrainingSpec.Schedule
     COSINE: TrainingSpec.Schedule
     CONSTANT: TrainingSpec.Schedule
+    class Precision(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        PRECISION_UNSPECIFIED: _ClassVar[TrainingSpec.Precision]
+        FULL: _ClassVar[TrainingSpec.Precision]
+        MIXED: _ClassVar[TrainingSpec.Precision]
+    PRECISION_UNSPECIFIED: TrainingSpec.Precision
+    FULL: TrainingSpec.Precision
+    MIXED: TrainingSpec.Precision
     FOLDS_FIELD_NUMBER: _ClassVar[int]
     TRAIN_STEPS_FIELD_NUMBER: _ClassVar[int]
     BATCH_SIZE_FIELD_NUMBER: _ClassVar[int]
@@ -415,6 +425,14 @@ class TrainingSpec(_message.Message):
     FLIPS_FIELD_NUMBER: _ClassVar[int]
     CUTOUTS_FIELD_NUMBER: _ClassVar[int]
     TIME_MASKS_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_AVERAGINGS_FIELD_NUMBER: _ClassVar[int]
+    NUMBER_EMBEDDINGS_FIELD_NUMBER: _ClassVar[int]
+    FREQUENCY_SCALES_FIELD_NUMBER: _ClassVar[int]
+    SHARED_MEMBERS_FIELD_NUMBER: _ClassVar[int]
+    CATEGORY_EMBEDDING_WIDTH_FIELD_NUMBER: _ClassVar[int]
+    TRIALS_PER_STACK_FIELD_NUMBER: _ClassVar[int]
+    PRECISION_FIELD_NUMBER: _ClassVar[int]
+    FIRST_TRIAL_STEPS_FIELD_NUMBER: _ClassVar[int]
     folds: int
     train_steps: int
     batch_size: int
@@ -432,7 +450,15 @@ class TrainingSpec(_message.Message):
     flips: _containers.RepeatedScalarFieldContainer[float]
     cutouts: _containers.RepeatedScalarFieldContainer[float]
     time_masks: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, folds: _Optional[int] = ..., train_steps: _Optional[int] = ..., batch_size: _Optional[int] = ..., validate_every: _Optional[int] = ..., patience: _Optional[int] = ..., schedule: _Optional[_Union[TrainingSpec.Schedule, str]] = ..., optimizers: _Optional[_Iterable[str]] = ..., min_learning_rate: _Optional[float] = ..., max_learning_rate: _Optional[float] = ..., weight_decays: _Optional[_Iterable[float]] = ..., holdout_fraction: _Optional[float] = ..., warmup_fraction: _Optional[float] = ..., label_smoothings: _Optional[_Iterable[float]] = ..., shifts: _Optional[_Iterable[float]] = ..., flips: _Optional[_Iterable[float]] = ..., cutouts: _Optional[_Iterable[float]] = ..., time_masks: _Optional[_Iterable[float]] = ...) -> None: ...
+    weight_averagings: _containers.RepeatedScalarFieldContainer[float]
+    number_embeddings: _containers.RepeatedScalarFieldContainer[str]
+    frequency_scales: _containers.RepeatedScalarFieldContainer[float]
+    shared_members: _containers.RepeatedScalarFieldContainer[int]
+    category_embedding_width: int
+    trials_per_stack: int
+    precision: TrainingSpec.Precision
+    first_trial_steps: int
+    def __init__(self, folds: _Optional[int] = ..., train_steps: _Optional[int] = ..., batch_size: _Optional[int] = ..., validate_every: _Optional[int] = ..., patience: _Optional[int] = ..., schedule: _Optional[_Union[TrainingSpec.Schedule, str]] = ..., optimizers: _Optional[_Iterable[str]] = ..., min_learning_rate: _Optional[float] = ..., max_learning_rate: _Optional[float] = ..., weight_decays: _Optional[_Iterable[float]] = ..., holdout_fraction: _Optional[float] = ..., warmup_fraction: _Optional[float] = ..., label_smoothings: _Optional[_Iterable[float]] = ..., shifts: _Optional[_Iterable[float]] = ..., flips: _Optional[_Iterable[float]] = ..., cutouts: _Optional[_Iterable[float]] = ..., time_masks: _Optional[_Iterable[float]] = ..., weight_averagings: _Optional[_Iterable[float]] = ..., number_embeddings: _Optional[_Iterable[str]] = ..., frequency_scales: _Optional[_Iterable[float]] = ..., shared_members: _Optional[_Iterable[int]] = ..., category_embedding_width: _Optional[int] = ..., trials_per_stack: _Optional[int] = ..., precision: _Optional[_Union[TrainingSpec.Precision, str]] = ..., first_trial_steps: _Optional[int] = ...) -> None: ...
 
 class BudgetSpec(_message.Message):
     __slots__ = ("max_trials", "time_limit", "trial_time_limit")

@@ -1,0 +1,49 @@
+"""Phoenix's own dense blocks: smooth, gated and residual."""
+
+from functools import partial
+
+from phoenix.blocks.dense import flat
+from phoenix.blocks.lazy import initializers, layers
+from phoenix.blocks.registry import Block, Tensor, add
+
+
+def _smooth(x: Tensor, width: int) -> Tensor:
+    return layers.Dense(width, activation="silu")(flat(x))
+
+
+def _gated(x: Tensor, width: int) -> Tensor:
+    x = flat(x)
+    return layers.Multiply()([_smooth(x, width), layers.Dense(width, bias_initializer="ones")(x)])
+
+
+def _residual(x: Tensor, width: int, gated: bool) -> Tensor:
+    x = flat(x)
+    x = x if x.shape[-1] == width else layers.Dense(width)(x)
+    hidden = (_gated if gated else _smooth)(layers.LayerNormalization()(x), width)
+    # Small at first, so that a deep tower starts as a shallow one.
+    return x + layers.Dense(width, kernel_initializer=initializers.VarianceScaling(0.01))(hidden)
+
+
+def register() -> None:
+    for n in (64, 128, 256, 512):
+        add(Block(f"SILU_{n}", "silu", f"SiLU layer of width {n}", partial(_smooth, width=n), weights=n * n))
+        add(
+            Block(
+                f"GATED_SILU_{n}",
+                "gated",
+                f"SiLU layer of width {n}, times a linear one",
+                partial(_gated, width=n),
+                weights=2 * n * n,
+            )
+        )
+        for prefix, inner in (("", "a SiLU"), ("GATED_", "a gated")):
+            summary = f"The input at width {n}, plus {inner} and a linear layer on its layer norm"
+            add(
+                Block(
+                    f"{prefix}RESIDUAL_{n}",
+                    "residual",
+                    summary,
+                    partial(_residual, width=n, gated=bool(prefix)),
+                    weights=(2 + bool(prefix)) * n * n,
+                )
+            )

@@ -1,0 +1,71 @@
+"""A member's weights before its first step: what building its model under its seed would give."""
+
+import copy
+import random
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from phoenix.arrays import Array
+from phoenix.training.model import Trainee, build_trainee, variables_of
+from phoenix.training.shape import Shape
+
+_MOST_SEEDS = 5000  # that a model's layers are expected to draw
+
+
+def build_seeded(shape: Shape, seed: int, *, mixed_precision: bool = False) -> Trainee:
+    random.seed(seed)  # where Keras's initialisers take their seeds from
+    np.random.seed(seed)
+    return build_trainee(shape, mixed_precision=mixed_precision)
+
+
+def values_of(trainee: Trainee) -> list[Array]:
+    return list(map(ops.convert_to_numpy, variables_of(trainee.model)))
+
+
+class FirstWeights:
+    """Building takes as long as a thousand small steps, so the layers' initialisers are called instead.
+
+    That is done where it reproduces `built`, the model of seed 0. A user's block may draw in other ways.
+    """
+
+    def __init__(self, shape: Shape, built: Trainee) -> None:
+        self._shape, self._variables = shape, variables_of(built.model)
+        found = {
+            id(variable): getattr(layer, f"{variable.name}_initializer", None)
+            for layer in built.model.layers
+            for variable in layer.weights
+        }
+        self._initializers = [found.get(id(variable)) for variable in self._variables]
+        place_of = {seed: place for place, seed in enumerate(_seeds(0, _MOST_SEEDS))}
+        self._places = [place_of.get(getattr(one, "seed", 0)) for one in self._initializers]
+        self._values = values_of(built)
+        self._can_draw = (
+            not shape.has_users_block
+            and all(self._initializers)
+            and all(map(np.array_equal, self._drawn(0), self._values))
+        )
+
+    def __call__(self, seed: int) -> list[Array]:
+        return self._drawn(seed) if self._can_draw else values_of(build_seeded(self._shape, seed))
+
+    def _drawn(self, seed: int) -> list[Array]:
+        seeds = _seeds(seed, 1 + max(filter(None, self._places), default=0))
+        return [
+            values if place is None else _draw(initializer, seeds[place], values)
+            for initializer, place, values in zip(self._initializers, self._places, self._values, strict=True)
+        ]
+
+
+def _seeds(seed: int, count: int) -> list[int]:
+    """As Keras draws them."""
+    generator = random.Random(seed)
+    return [generator.randint(1, 10**9) for _ in range(count)]
+
+
+def _draw(initializer: Any, seed: int, like: Array) -> Array:
+    reseeded: keras.Initializer = copy.copy(initializer)
+    reseeded.seed = seed
+    return ops.convert_to_numpy(reseeded(like.shape, dtype=like.dtype.name))

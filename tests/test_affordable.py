@@ -1,0 +1,52 @@
+"""A table's folds, batch size and steps follow from its size and the time limit."""
+
+import pytest
+from support import request
+
+from phoenix import machine
+from phoenix.signature import Signature
+from phoenix.spec.affordable import fit_to_time
+
+
+def fitted(rows, limit="2m", *assignments, width=20, is_bundled=True):
+    spec = request("", f"budget.time_limit: {limit}", "resources.workers: 2", *assignments).spec
+    return fit_to_time(spec, Signature((width,), 2), rows, is_bundled=is_bundled).training
+
+
+def work(training):
+    return training.train_steps * training.batch_size * (training.folds or 5)
+
+
+def test_more_time_or_a_gpu_buys_longer_trials_and_a_wider_table_shorter_ones(monkeypatch):
+    usual = work(fitted(500_000))
+    assert work(fitted(500_000, "20s")) < usual < work(fitted(500_000, "20m")) < 10 * usual
+    assert work(fitted(500_000, width=500)) < usual / 5
+    monkeypatch.setattr(machine, "visible_gpus", lambda: ["0"])
+    assert work(fitted(500_000)) > 10 * usual
+
+
+@pytest.mark.parametrize(
+    ("rows", "limit", "folds"), [(15_000, "2m", 5), (60_000, "2m", 1), (60_000, "1h", 5)]
+)
+def test_folds_are_kept_where_each_can_train_for_long_enough(rows, limit, folds):
+    assert fitted(rows, limit).folds == folds
+
+
+def test_a_small_table_is_not_trained_for_longer_than_it_gains():
+    assert fitted(500, "2m").train_steps == fitted(500, "5h").train_steps
+
+
+def test_a_tight_limit_makes_batches_smaller_so_that_steps_are_enough():
+    assert fitted(500_000, "20s").batch_size < fitted(500_000, "20m").batch_size
+
+
+def test_only_the_bundled_first_trial_is_shortened():
+    assert 0 < fitted(50_000).first_trial_steps < fitted(50_000).train_steps / 2
+    assert not fitted(50_000, is_bundled=False).first_trial_steps
+
+
+def test_the_users_choices_stand():
+    own = fitted(60_000, "2m", "training { folds: 3 batch_size: 700 patience: 2 }")
+    assert (own.folds, own.batch_size, own.patience) == (3, 700, 2)
+    own = fitted(60_000, "2m", "training.train_steps: 9")
+    assert (own.train_steps, own.first_trial_steps, own.folds) == (9, 0, 0)

@@ -1,0 +1,48 @@
+"""TensorFlow and JAX, both on the CPU."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import parity
+import pytest
+from support import phoenix, trials_of, write_orchard
+
+ON_JAX = os.environ | {"KERAS_BACKEND": "jax", "JAX_PLATFORMS": "cpu", "CUDA_VISIBLE_DEVICES": "-1"}
+
+
+def test_both_train_alike_and_jax_does_without_tensorflow(monkeypatch, tmp_path):
+    command = [sys.executable, parity.__file__, tmp_path / "jax.npz"]
+    done = subprocess.run(command, env=ON_JAX, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    monkeypatch.setattr(parity.workspace, "FirstWeights", parity.SameOnEveryBackEnd)
+    ours, theirs = parity.train_all(), np.load(tmp_path / "jax.npz")
+    assert not theirs["has_tensorflow"]
+    for name in parity.TOWERS:
+        assert np.abs(ours[name] - ours[f"{name} untrained"]).max() > 0.05, name
+        np.testing.assert_allclose(ours[name], theirs[name], atol=1e-3, err_msg=name)
+
+
+def test_a_search_on_jax_needs_no_tensorflow_and_its_model_runs_on_tensorflow(cli, in_tmp):
+    (in_tmp / "tensorflow.py").write_text("raise SystemExit('TensorFlow was imported')")
+    for name, seed in (("rows.csv", 0), ("test.csv", 1)):
+        write_orchard(name, 200, seed)
+    flags = (
+        "--data",
+        "rows.csv",
+        "--label",
+        "grade",
+        "--test_data",
+        "test.csv",
+        "--folds",
+        2,
+        "--max_trials",
+        1,
+    )
+    phoenix(
+        "search", *flags, "--train_steps", 100, "--out", "run", env=ON_JAX | {"PYTHONPATH": str(in_tmp)}
+    ).ok()
+    scores = cli("evaluate", "run", "--data", "test.csv", "--format", "json").json()
+    assert scores == pytest.approx(trials_of(cli)[1]["test_metrics"], abs=1e-4)
+    assert scores["accuracy"] > 0.8
