@@ -130,11 +130,12 @@ def prepare_new(request: Request, notify: Notify, measure: Measuring | None = No
         dataset.training_rows,
         dataset.examples.lengths,
     )
-    spec = fit_to_time(spec, signature, rows, is_bundled=bool(request.bundled))
+    rarest = dataset.rarest_class()
+    spec = fit_to_time(spec, signature, rows, rarest[1] if rarest else rows, is_bundled=bool(request.bundled))
     folds = automatic.choose_folds(
         spec, signature, rows, rows if lengths is None else int(lengths[:rows].sum())
     )
-    if (rarest := dataset.rarest_class()) and rarest[1] < folds:
+    if rarest and rarest[1] < folds:
         # Where only some folds hold a class, their early stopping gives its rows away.
         if signature.heads[0].outputs == 2 and not request.spec.training.folds:
             folds = max(rarest[1], 2)

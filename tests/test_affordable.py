@@ -8,13 +8,13 @@ from phoenix.signature import Signature
 from phoenix.spec.affordable import fit_to_time
 
 
-def fitted(rows, limit="2m", *assignments, width=20, is_bundled=True):
+def fitted(rows, limit="2m", *assignments, width=20, rarest=50, is_bundled=True):
     spec = request("", f"budget.time_limit: {limit}", "resources.workers: 2", *assignments).spec
-    return fit_to_time(spec, Signature((width,), 2), rows, is_bundled=is_bundled).training
+    return fit_to_time(spec, Signature((width,), 2), rows, rarest, is_bundled=is_bundled).training
 
 
 def work(training):
-    return training.train_steps * training.batch_size * (training.folds or 5)
+    return training.train_steps * training.batch_size * training.folds
 
 
 def test_more_time_or_a_gpu_buys_longer_trials_and_a_wider_table_shorter_ones(monkeypatch):
@@ -26,10 +26,15 @@ def test_more_time_or_a_gpu_buys_longer_trials_and_a_wider_table_shorter_ones(mo
 
 
 @pytest.mark.parametrize(
-    ("rows", "limit", "folds"), [(15_000, "2m", 5), (60_000, "2m", 1), (60_000, "1h", 5)]
+    ("rows", "limit", "folds"),
+    [(1000, "2m", 8), (1000, "5s", 5), (15_000, "2m", 5), (60_000, "2m", 1), (60_000, "1h", 5)],
 )
 def test_folds_are_kept_where_each_can_train_for_long_enough(rows, limit, folds):
     assert fitted(rows, limit).folds == folds
+
+
+def test_a_rare_class_or_few_rows_keep_the_folds_few():
+    assert fitted(1000, rarest=6).folds == fitted(100).folds == 5
 
 
 def test_a_small_table_is_not_trained_for_longer_than_it_gains():

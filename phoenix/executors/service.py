@@ -25,6 +25,8 @@ from phoenix.user_modules import load_modules
 _SHARE_FOR_A_STACK = 2  # one part in this many of the free memory
 # TensorFlow never frees a compiled program, so a worker that has grown this much asks to be replaced.
 _LEAK_BYTES = 2 << 30
+# On a CPU a restart costs about two compilations, which this many make up for.
+_PROGRAMS_FOR_A_RESTART, _SMALL_LEAK_BYTES = 16, 192 << 20
 _REPORT_SECONDS = 0.25
 
 
@@ -53,7 +55,9 @@ def serve(connection: Connection, threads: int, modules: Sequence[str]) -> None:
                 )
                 monitor.stopped.clear()
                 settled_bytes = settled_bytes or _peak_bytes()
-                connection.send(Done(leaking=_peak_bytes() > settled_bytes + _LEAK_BYTES))
+                is_worn = workspaces.compilations >= _PROGRAMS_FOR_A_RESTART and not backend.has_accelerator()
+                allowed = _SMALL_LEAK_BYTES if is_worn else _LEAK_BYTES
+                connection.send(Done(leaking=_peak_bytes() > settled_bytes + allowed))
             case Predict(saved, signature, features):
                 connection.send(Predicted(predict_logits(build_bag(saved, signature), features)))
             case Measure(candidate, signature, steps):

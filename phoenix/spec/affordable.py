@@ -19,35 +19,30 @@ _USUAL_CORE_SECONDS, _USUAL_TRIALS, _GROWTH_OF_TRIALS = 240, 10, 0.4
 _FEWEST_ROUNDS = 3  # of each worker
 _FEWEST_STEPS, _ENOUGH_STEPS, _MOST_STEPS, _SMALLEST_BATCH = 200, 1200, 50_000, 64
 _EPOCHS, _FEWEST_EPOCHS_FOR_FOLDS = 120, 15
-_MOST_ROWS_ALWAYS_FOLDED, _FEWEST_ROWS_FOR_A_TENTH, _MOST_ROWS_FOR_FOLDS = 10_000, 20_000, 200_000
+_MOST_FOLDS, _FEWEST_ROWS_FOR_MOST_FOLDS = 8, 400
+_MOST_ROWS_ALWAYS_FOLDED, _FEWEST_ROWS_FOR_A_TENTH = 10_000, 20_000
 # A validation an epoch would take a tenth of the time.
 _STEPS_IN_A_LONG_EPOCH, _VALIDATIONS, _PATIENCE = 20, 28, 7
 _FIRST_TRIAL_SECONDS = 6  # of the usual tower; the bundled spec's first takes about half as long
 
 
-def fit_to_time(spec: PhoenixSpec, signature: Signature, rows: int, *, is_bundled: bool) -> PhoenixSpec:
+def fit_to_time(
+    spec: PhoenixSpec, signature: Signature, rows: int, rarest_class: int, *, is_bundled: bool
+) -> PhoenixSpec:
     """Leaves alone what the user chose, and all of it if they chose the steps."""
-    seconds = budget(spec).seconds
-    if signature.family != "table" or not seconds or spec.training.train_steps or spec.HasField("replay"):
+    if (
+        signature.family != "table"
+        or not budget(spec).seconds
+        or spec.training.train_steps
+        or spec.HasField("replay")
+    ):
         return spec
     fitted = PhoenixSpec()
     fitted.CopyFrom(spec)
-    training, gpus = fitted.training, len(machine.visible_gpus())
-    workers, speed = spec.resources.workers or gpus or machine.cores(), _CORES_IN_A_GPU if gpus else 1
-    trials = _USUAL_TRIALS * (seconds * workers / _USUAL_CORE_SECONDS) ** _GROWTH_OF_TRIALS
-    trial_seconds = min(
-        seconds / max(trials / workers, _FEWEST_ROUNDS), (budget(spec).trial_seconds or seconds) / 2
-    )
-    rows_a_second = speed / (
-        _SECONDS_A_ROW
-        + _SECONDS_AN_INPUT * signature.shape[0]
-        + _SECONDS_A_NUMBER * len(signature.number_places)
-    )
-    if not (training.folds or spec.data.validation_path) and rows > _MOST_ROWS_ALWAYS_FOLDED:
-        epochs = trial_seconds * rows_a_second / (rows * (automatic.FOLDS - 1))
-        training.folds = (
-            automatic.FOLDS if epochs >= _FEWEST_EPOCHS_FOR_FOLDS and rows <= _MOST_ROWS_FOR_FOLDS else 1
-        )
+    training, rows_a_second = fitted.training, _rows_a_second(signature)
+    work = _trial_seconds(spec) * rows_a_second  # the rows in all of a trial's steps
+    if not (training.folds or spec.data.validation_path):
+        training.folds = _folds(rows, rarest_class, work)
         if (
             training.folds == 1
             and rows >= _FEWEST_ROWS_FOR_A_TENTH
@@ -56,22 +51,42 @@ def fit_to_time(spec: PhoenixSpec, signature: Signature, rows: int, *, is_bundle
             training.holdout_fraction = 0.1
     folds = automatic.choose_folds(fitted, signature, rows, rows)
     held_out = 0 if spec.data.validation_path else 1 / folds if folds > 1 else training.holdout_fraction
-    member_rows, affordable = rows * (1 - held_out), trial_seconds * rows_a_second / folds
+    member_rows = rows * (1 - held_out)
     batch = training.batch_size or automatic.usual_table_batch(round(member_rows))
-    while not training.batch_size and batch > _SMALLEST_BATCH and affordable / batch < _ENOUGH_STEPS:
+    while not training.batch_size and batch > _SMALLEST_BATCH and work / folds / batch < _ENOUGH_STEPS:
         batch //= 2
-    steps = min(max(_EPOCHS * member_rows / batch, _ENOUGH_STEPS), _MOST_STEPS, affordable / batch)
+    steps = min(_useful_work(member_rows, batch), work / folds, _MOST_STEPS * batch) / batch
     training.batch_size, training.train_steps = batch, max(round(steps), _FEWEST_STEPS)
     if member_rows / batch >= _STEPS_IN_A_LONG_EPOCH and not (
         training.validate_every or training.HasField("patience")
     ):
         training.validate_every, training.patience = math.ceil(training.train_steps / _VALIDATIONS), _PATIENCE
     quick = max(round(_FIRST_TRIAL_SECONDS * rows_a_second / folds / batch), _FEWEST_STEPS)
-    if (
-        is_bundled
-        and spec.user_suggestions
-        and quick < training.train_steps
-        and not training.first_trial_steps
-    ):
-        training.first_trial_steps = quick
+    if is_bundled and spec.user_suggestions and quick < training.train_steps:
+        training.first_trial_steps = training.first_trial_steps or quick
     return fitted
+
+
+def _rows_a_second(signature: Signature) -> float:
+    inputs = _SECONDS_AN_INPUT * signature.shape[0] + _SECONDS_A_NUMBER * len(signature.number_places)
+    return (_CORES_IN_A_GPU if machine.visible_gpus() else 1) / (_SECONDS_A_ROW + inputs)
+
+
+def _trial_seconds(spec: PhoenixSpec) -> float:
+    limits, workers = budget(spec), spec.resources.workers or len(machine.visible_gpus()) or machine.cores()
+    assert limits.seconds
+    trials = _USUAL_TRIALS * (limits.seconds * workers / _USUAL_CORE_SECONDS) ** _GROWTH_OF_TRIALS
+    return min(limits.seconds / max(trials / workers, _FEWEST_ROUNDS), (limits.trial_seconds or math.inf) / 2)
+
+
+def _useful_work(rows: float, batch: int) -> float:
+    return max(_EPOCHS * rows, _ENOUGH_STEPS * batch)
+
+
+def _folds(rows: int, rarest_class: int, work: float) -> int:
+    """With more of them, each member learns from more of the rows."""
+    can_be_finer = rarest_class >= _MOST_FOLDS and rows >= _FEWEST_ROWS_FOR_MOST_FOLDS
+    if can_be_finer and work >= _MOST_FOLDS * _useful_work(rows * (1 - 1 / _MOST_FOLDS), _SMALLEST_BATCH):
+        return _MOST_FOLDS
+    has_time = work >= _FEWEST_EPOCHS_FOR_FOLDS * rows * (automatic.FOLDS - 1)
+    return min(automatic.FOLDS, rows) if rows <= _MOST_ROWS_ALWAYS_FOLDED or has_time else 1
