@@ -26,7 +26,7 @@ def test_the_example_spec_is_valid(in_tmp):
     assert request(example("spec.md", "pbtxt")).notes == ()
 
 
-@pytest.mark.parametrize("page", ["ensembles.md", "tasks.md", "trade-offs.md"])
+@pytest.mark.parametrize("page", ["ensembles.md", "tables.md", "tasks.md", "trade-offs.md"])
 def test_an_example_of_some_fields_is_valid_and_all_read(page):
     assert request(example(page, "pbtxt")).notes == ()
 
