@@ -77,7 +77,7 @@ def search(
         else:
             clock = Clock(started, limit=budget(spec).seconds)
             with within(clock, "reading the data"):
-                prepared = preparation.prepare_new(request, observer.note, measure)
+                prepared = preparation.prepare_new(request, observer.note, measure, executor.can_use_gpus)
             if source:
                 preparation.require_same_data(prepared, source.run)
             # A table's trials take seconds; others could each take more than the whole budget.

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from phoenix import __version__
+from phoenix import __version__, machine
 from phoenix.arrays import Array
 from phoenix.data.columns import Notify
 from phoenix.data.dataset import Dataset, load_dataset
@@ -98,11 +98,13 @@ class Prepared:
             resources.worker_bytes(self.spec),
         )
 
-    def resolved(self, asked: PhoenixSpec, affordable_steps: int | None = None) -> "Prepared":
+    def resolved(
+        self, asked: PhoenixSpec, affordable_steps: int | None = None, *, has_gpu: bool = False
+    ) -> "Prepared":
         """With the automatic choices that `asked` leaves open."""
         folds, rows = int(self.fold_of_row.max()) + 1, int((self.fold_of_row != 0).sum())
         return Prepared(
-            automatic.resolve(asked, self.signature, folds, rows, affordable_steps),
+            automatic.resolve(asked, self.signature, folds, rows, affordable_steps, has_gpu=has_gpu),
             self.dataset,
             self.fold_of_row,
             self.measure,
@@ -121,7 +123,12 @@ class Prepared:
         ]
 
 
-def prepare_new(request: Request, notify: Notify, measure: Measuring | None = None) -> Prepared:
+def prepare_new(
+    request: Request,
+    notify: Notify,
+    measure: Measuring | None = None,
+    can_use_gpus: Callable[[], bool] = lambda: bool(machine.visible_gpus()),
+) -> Prepared:
     spec = request.spec
     require_data(spec)
     dataset = load_dataset(data_options(spec), notify, None, resources.cache(spec))
@@ -130,8 +137,11 @@ def prepare_new(request: Request, notify: Notify, measure: Measuring | None = No
         dataset.training_rows,
         dataset.examples.lengths,
     )
-    rarest = dataset.rarest_class()
-    spec = fit_to_time(spec, signature, rows, rarest[1] if rarest else rows, is_bundled=bool(request.bundled))
+    rarest, has_gpu = dataset.rarest_class(), can_use_gpus()
+    has_portfolio = bool(spec.user_suggestions and not request.own.user_suggestions)
+    spec = fit_to_time(
+        spec, signature, rows, rarest[1] if rarest else rows, has_portfolio=has_portfolio, has_gpu=has_gpu
+    )
     folds = automatic.choose_folds(
         spec, signature, rows, rows if lengths is None else int(lengths[:rows].sum())
     )
@@ -145,7 +155,7 @@ def prepare_new(request: Request, notify: Notify, measure: Measuring | None = No
         )
     fold_of_row = dataset.split(folds, spec.seed, automatic.choose_holdout(spec, signature, rows))
     dataset.require_labels_in_each(fold_of_row)
-    prepared = Prepared(spec, dataset, fold_of_row, measure).resolved(spec)
+    prepared = Prepared(spec, dataset, fold_of_row, measure).resolved(spec, has_gpu=has_gpu)
     resolved, chosen = prepared.spec, prepared.settings
     _require_a_candidate(chosen)
     for path, step in (

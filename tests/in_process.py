@@ -22,6 +22,9 @@ class InProcess:
     def has_idle_worker(self):
         return not self._events
 
+    def can_use_gpus(self):
+        return False
+
     def configure(self, setup):
         host, self.plan = setup.data, setup.plan
         in_memory = isinstance(host.features, np.ndarray)

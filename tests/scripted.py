@@ -149,6 +149,9 @@ class Launched(Workers):
             patch.setattr(os, "fsync", lambda descriptor: None)
             return cli(*arguments)
 
+    def can_use_gpus(self):
+        return False
+
     def configure(self, setup):
         self.setup = setup
 

@@ -3,26 +3,39 @@
 import pytest
 from support import request
 
-from phoenix import machine
 from phoenix.signature import Signature
+from phoenix.spec import automatic
 from phoenix.spec.affordable import fit_to_time
 
 
-def fitted(rows, limit="2m", *assignments, width=20, rarest=50, is_bundled=True):
+def fitted(rows, limit="2m", *assignments, width=20, rarest=50, has_portfolio=True, has_gpu=False):
     spec = request("", f"budget.time_limit: {limit}", "resources.workers: 2", *assignments).spec
-    return fit_to_time(spec, Signature((width,), 2), rows, rarest, is_bundled=is_bundled).training
+    signature = Signature((width,), 2)
+    return fit_to_time(spec, signature, rows, rarest, has_portfolio=has_portfolio, has_gpu=has_gpu).training
 
 
 def work(training):
     return training.train_steps * training.batch_size * training.folds
 
 
-def test_more_time_or_a_gpu_buys_longer_trials_and_a_wider_table_shorter_ones(monkeypatch):
+def test_more_time_or_a_gpu_buys_longer_trials_and_a_wider_table_shorter_ones():
     usual = work(fitted(500_000))
     assert work(fitted(500_000, "20s")) < usual < work(fitted(500_000, "20m")) < 10 * usual
-    assert work(fitted(500_000, width=500)) < usual / 5
-    monkeypatch.setattr(machine, "visible_gpus", lambda: ["0"])
-    assert work(fitted(500_000)) > 10 * usual
+    assert work(fitted(500_000, width=1000)) < usual / 5
+    assert work(fitted(500_000, has_gpu=True)) > 10 * usual
+
+
+def test_larger_blocks_get_shorter_trials():
+    assert work(fitted(500_000, "2m", 'blocks_to_use: "SILU_512"')) < work(fitted(500_000)) / 5
+
+
+@pytest.mark.parametrize(
+    ("strategy", "has_gpu", "trials"), [("auto", True, 8), ("random", False, 4), ("pso", True, 1)]
+)
+def test_a_stack_has_places_for_variants_only_where_they_will_come(strategy, has_gpu, trials):
+    spec = request("", f'strategy: "{strategy}"', "training.train_steps: 100").spec
+    resolved = automatic.resolve(spec, Signature((20,), 2), 1, 1000, has_gpu=has_gpu)
+    assert resolved.training.trials_per_stack == trials
 
 
 @pytest.mark.parametrize(
@@ -47,11 +60,14 @@ def test_a_tight_limit_makes_batches_smaller_so_that_steps_are_enough():
 
 def test_only_the_bundled_first_trial_is_shortened():
     assert 0 < fitted(50_000).first_trial_steps < fitted(50_000).train_steps / 2
-    assert not fitted(50_000, is_bundled=False).first_trial_steps
+    assert not fitted(50_000, has_portfolio=False).first_trial_steps
+    assert not fitted(50_000, "2m", "budget.max_trials: 1").first_trial_steps
 
 
 def test_the_users_choices_stand():
     own = fitted(60_000, "2m", "training { folds: 3 batch_size: 700 patience: 2 }")
     assert (own.folds, own.batch_size, own.patience) == (3, 700, 2)
+    own = fitted(60_000, "1h", "training.holdout_fraction: 0.3")
+    assert (own.folds, own.holdout_fraction) == (0, pytest.approx(0.3))
     own = fitted(60_000, "2m", "training.train_steps: 9")
     assert (own.train_steps, own.first_trial_steps, own.folds) == (9, 0, 0)

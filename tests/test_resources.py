@@ -1,10 +1,12 @@
+import contextlib
 import os
 
 import joblib
 import pytest
 
 from phoenix import machine
-from phoenix.executors.resources import allocate
+from phoenix.executors.local import LocalExecutor
+from phoenix.executors.resources import Slot, allocate
 from phoenix.machine import visible_gpus
 
 
@@ -103,3 +105,10 @@ def test_the_driver_tells_the_free_memory_of_the_workers_own_gpu(monkeypatch, tm
     (tmp_path / "nvidia-smi").write_text('#!/bin/sh\n[ "$3" = --id=3 ] && echo 2048\n')
     (tmp_path / "nvidia-smi").chmod(0o755)
     assert machine.free_gpu_bytes() == 2 << 30
+
+
+def test_a_gpu_that_is_listed_but_unusable_is_not_planned_for():
+    notes = []
+    with contextlib.closing(LocalExecutor([Slot(1, ("GPU-absent",))], (), notes.append)) as executor:
+        assert not executor.can_use_gpus()
+    assert "GPU-absent cannot be used" in notes[0]

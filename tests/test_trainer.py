@@ -11,6 +11,7 @@ from phoenix.blocks import register_block
 from phoenix.losses import task_losses
 from phoenix.models.bags import build_bag, predict_logits
 from phoenix.models.saved import SavedModel
+from phoenix.space.candidate import Recipe
 from phoenix.training import cohort, modes
 from phoenix.training.dropout import HashedDropout
 from phoenix.training.evaluate import evaluate_batch
@@ -101,6 +102,25 @@ def test_members_that_stop_give_their_places_back(monkeypatch):
     assert (calls.count(10), calls.count(20), len(delivered)) == (2, 1, 3)
     assert first.seconds["train"] < second.seconds["train"]
     assert_alike(third, train(jobs[2], plan=plan)[0])
+
+
+def test_a_shortened_trial_has_a_shorter_warm_up():
+    plan = Plan(steps=10_000, batch_size=16, validate_every=10, warmup_steps=300)
+    assert plan.for_recipe(Recipe(train_steps=200)).warmup_steps == 6
+
+
+def test_a_stack_is_halved_when_it_is_too_large_to_compile(monkeypatch):
+    usual, cache = WorkspaceCache.lookup, WorkspaceCache()
+
+    def look_up_if_small(_, layout, *others):
+        if layout.members > 3:
+            raise MemoryError
+        return usual(SHARED, layout, *others)
+
+    monkeypatch.setattr(WorkspaceCache, "lookup", look_up_if_small)
+    outcomes = train(regularized(1), regularized(2), workspaces=cache)
+    assert [outcome.state for outcome in outcomes] == ["completed"] * 2
+    assert list(cache.largest_stacks.values()) == [3]
 
 
 def test_a_stack_is_halved_when_memory_runs_out(monkeypatch):

@@ -36,6 +36,13 @@ def test_a_weight_that_would_vanish_leaves_a_finite_mean():
     assert mean(TransferOptions("loss_weighted"), [0, 1e9]) == 1
 
 
+def test_a_tower_takes_nothing_from_one_whose_numbers_are_embedded_otherwise():
+    kinds = [("periodic", 0.2), ("piecewise", 0.2), ("periodic", 1.5)]
+    towers = [Candidate(("A",), {"number_embedding": kind, "frequency_scale": n}) for kind, n in kinds]
+    pool = [Observation(number, tower, 1) for number, tower in enumerate(towers, 1)]
+    assert list(choose_donors(TransferOptions("loss_weighted"), pool, towers[0], has_stem=False)) == [1]
+
+
 def test_each_shape_has_its_own_mean_and_its_own_count_of_donors():
     donors = [
         ({"w": np.full(width, value, "float32")}, 1) for width, value in [(2, 1), (3, 5), (2, 3), (2, 99)]

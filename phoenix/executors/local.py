@@ -39,6 +39,14 @@ class LocalExecutor:
     def has_idle_worker(self) -> bool:
         return any(worker.is_ready and not worker.is_busy for worker in self._workers)
 
+    def can_use_gpus(self) -> bool:
+        """Before any job. A GPU may be visible and yet lack its libraries, which only a worker can tell."""
+        if not self._workers[0].slot.gpus:
+            return False
+        while not self.has_idle_worker:
+            self.poll(0.1)
+        return not self._unused_gpus
+
     def configure(self, setup: Setup) -> None:
         self._setup = setup
         for worker in self._workers:

@@ -31,7 +31,9 @@ class Pacing:
         plan = self._plan
         if self._recent:
             steps = statistics.median(steps for steps, _ in self._recent)
-            another_can = min(sum(seconds.values()) for _, seconds in self._recent) < seconds_left / 2
+            # A trial's seconds are its share of its stack's.
+            quickest = min(sum(seconds.values()) for _, seconds in self._recent)
+            another_can = quickest * max(plan.trials_per_stack, 1) < seconds_left / 2
         else:
             steps = min(plan.steps, 2 * plan.patience * plan.validate_every or plan.steps)
             another_can = len(self._needs) < _MOST_BLIND_GIVINGS

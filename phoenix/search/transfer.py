@@ -29,13 +29,20 @@ def choose_donors(
 ) -> dict[int, float]:
     """Their weights by id. Only the ratios matter, so ages count from the newest donor."""
     if options.kind != "uniform" and not has_stem:  # which every tower could take from any other
-        pool = [seen for seen in pool if seen.candidate.architecture[:1] == tower.architecture[:1]]
+        pool = [seen for seen in pool if _opening(seen.candidate) == _opening(tower)]
     logs = {
         seen.trial_id: -seen.trial_id * math.log(options.discount)
         - (seen.loss / options.unit if options.kind == "loss_weighted" else 0)
         for seen in pool
     }
     return {donor: math.exp(max(log - max(logs.values()), _LEAST_LOG_WEIGHT)) for donor, log in logs.items()}
+
+
+def _opening(tower: Candidate) -> tuple[object, ...]:
+    """The first block, and what decides its input."""
+    embedding, members = tower.hparams.get("number_embedding", "none"), tower.hparams.get("shared_members", 1)
+    frequency = tower.hparams.get("frequency_scale") if embedding in ("periodic", "both") else None
+    return tower.architecture[:1], embedding, frequency, members
 
 
 def corresponds(options: TransferOptions, name: str, donor: Architecture, tower: Architecture) -> bool:

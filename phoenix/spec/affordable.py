@@ -1,18 +1,23 @@
 """Fits a table's folds, batch size and steps to the time limit.
 
 The pace is estimated, not timed: timing would cost the first seconds, in which a result is due. The estimate
-is for a usual tower, three layers of 128 on embedded numbers, on a usual core.
+is for the spec's usual tower, on embedded numbers, on a usual core.
 """
 
 import math
+import statistics
 
 from phoenix import machine
+from phoenix.blocks.registry import get_block
+from phoenix.models.embedding_sizes import EmbeddingSizes
 from phoenix.signature import Signature
 from phoenix.spec import automatic
 from phoenix.spec.budget import budget
 from phoenix.spec.generated.phoenix_spec_pb2 import PhoenixSpec
 
-_SECONDS_A_ROW, _SECONDS_AN_INPUT, _SECONDS_A_NUMBER = 5e-6, 1.5e-8, 1.7e-7
+# For one row in one step.
+_SECONDS_A_BLOCK, _SECONDS_AN_INPUT, _SECONDS_A_BIN = 1.67e-6, 1.5e-8, 2.3e-9
+_USUAL_BLOCK_WEIGHTS, _USUAL_DEPTH = 128 * 128, 3
 _CORES_IN_A_GPU = 20
 # Two minutes of two cores go to ten trials. More time makes them both longer and more.
 _USUAL_CORE_SECONDS, _USUAL_TRIALS, _GROWTH_OF_TRIALS = 240, 10, 0.4
@@ -27,7 +32,13 @@ _FIRST_TRIAL_SECONDS = 6  # of the usual tower; the bundled spec's first takes a
 
 
 def fit_to_time(
-    spec: PhoenixSpec, signature: Signature, rows: int, rarest_class: int, *, is_bundled: bool
+    spec: PhoenixSpec,
+    signature: Signature,
+    rows: int,
+    rarest_class: int,
+    *,
+    has_portfolio: bool,
+    has_gpu: bool,
 ) -> PhoenixSpec:
     """Leaves alone what the user chose, and all of it if they chose the steps."""
     if (
@@ -39,15 +50,12 @@ def fit_to_time(
         return spec
     fitted = PhoenixSpec()
     fitted.CopyFrom(spec)
-    training, rows_a_second = fitted.training, _rows_a_second(signature)
+    training = fitted.training
+    rows_a_second = (_CORES_IN_A_GPU if has_gpu else 1) / _seconds_a_row(spec, signature)
     work = _trial_seconds(spec) * rows_a_second  # the rows in all of a trial's steps
-    if not (training.folds or spec.data.validation_path):
+    if not (training.folds or spec.data.validation_path or training.HasField("holdout_fraction")):
         training.folds = _folds(rows, rarest_class, work)
-        if (
-            training.folds == 1
-            and rows >= _FEWEST_ROWS_FOR_A_TENTH
-            and not training.HasField("holdout_fraction")
-        ):
+        if training.folds == 1 and rows >= _FEWEST_ROWS_FOR_A_TENTH:
             training.holdout_fraction = 0.1
     folds = automatic.choose_folds(fitted, signature, rows, rows)
     held_out = 0 if spec.data.validation_path else 1 / folds if folds > 1 else training.holdout_fraction
@@ -62,14 +70,21 @@ def fit_to_time(
     ):
         training.validate_every, training.patience = math.ceil(training.train_steps / _VALIDATIONS), _PATIENCE
     quick = max(round(_FIRST_TRIAL_SECONDS * rows_a_second / folds / batch), _FEWEST_STEPS)
-    if is_bundled and spec.user_suggestions and quick < training.train_steps:
+    if has_portfolio and spec.budget.max_trials != 1 and quick < training.train_steps:
         training.first_trial_steps = training.first_trial_steps or quick
     return fitted
 
 
-def _rows_a_second(signature: Signature) -> float:
-    inputs = _SECONDS_AN_INPUT * signature.shape[0] + _SECONDS_A_NUMBER * len(signature.number_places)
-    return (_CORES_IN_A_GPU if machine.visible_gpus() else 1) / (_SECONDS_A_ROW + inputs)
+def _seconds_a_row(spec: PhoenixSpec, signature: Signature) -> float:
+    numbers, given = len(signature.number_places), [tower.architecture for tower in spec.user_suggestions]
+    sizes = EmbeddingSizes.among(numbers)
+    names = list(spec.blocks_to_use) or [name for tower in given for name in tower]
+    weights = statistics.median([get_block(name).weights or _USUAL_BLOCK_WEIGHTS for name in names] or [0])
+    depth = (spec.minimum_depth + spec.maximum_depth) / 2 if spec.blocks_to_use else max(map(len, given))
+    # A smaller tower spends its time on overhead.
+    blocks = max(depth * weights / _USUAL_BLOCK_WEIGHTS, _USUAL_DEPTH)
+    inputs = signature.shape[0] + numbers * sizes.values
+    return _SECONDS_A_BLOCK * blocks + _SECONDS_AN_INPUT * inputs + _SECONDS_A_BIN * numbers * sizes.bins
 
 
 def _trial_seconds(spec: PhoenixSpec) -> float:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from phoenix import machine, providers
+from phoenix import providers
 from phoenix.signature import Signature
 from phoenix.spec.budget import budget
 from phoenix.spec.generated.phoenix_spec_pb2 import DataSpec, PhoenixSpec
@@ -38,6 +38,7 @@ _VALUES_IN_A_WORD = 64
 _HOLDOUT, _FEWEST_HELD_OUT = 0.1, 50
 _FEWEST_EPOCHS = 3
 _TRIALS_ON_A_CORE, _TRIALS_ON_A_GPU, _ROWS_IN_A_SMALL_TRIAL = 4, 8, 150_000
+_STRATEGIES_WITH_VARIANTS = "auto", "random"
 _FEWEST_STEPS_BETWEEN_VALIDATIONS = 20
 _FEWEST_VALIDATIONS, _MOST_VALIDATIONS = 10, 20  # the latter for images and sequences
 
@@ -65,6 +66,8 @@ def resolve(
     folds: int,
     training_rows: int,
     affordable_steps: int | None = None,
+    *,
+    has_gpu: bool = False,
 ) -> PhoenixSpec:
     """`training_rows` is what one member trains on."""
     resolved = PhoenixSpec()
@@ -106,18 +109,21 @@ def resolve(
         usual_gap, math.ceil(steps / _FEWEST_VALIDATIONS)
     )
     if not spec.HasField("replay"):  # one that does not say was written when all folds were stacked
-        training.trials_per_stack = training.trials_per_stack or _trials_per_stack(resolved, signature)
+        training.trials_per_stack = training.trials_per_stack or _trials_per_stack(
+            resolved, signature, has_gpu
+        )
     # Written out, so that a later release's defaults change neither this run nor its replays.
     training.patience, training.schedule = training.patience, training.schedule
     return resolved
 
 
-def _trials_per_stack(resolved: PhoenixSpec, signature: Signature) -> int:
+def _trials_per_stack(resolved: PhoenixSpec, signature: Signature, has_gpu: bool) -> int:
     """Folds fill a core's stack. A budget of trials alone is better spent on towers that differ."""
     training = resolved.training
-    if signature.family != "table" or not budget(resolved).seconds:
+    has_variants = strategy_name(resolved) in _STRATEGIES_WITH_VARIANTS
+    if signature.family != "table" or not budget(resolved).seconds or not has_variants:
         return 1
-    if machine.visible_gpus():
+    if has_gpu:
         return _TRIALS_ON_A_GPU
     is_small = training.folds == 1 and training.train_steps * training.batch_size <= _ROWS_IN_A_SMALL_TRIAL
     return _TRIALS_ON_A_CORE if is_small else 1

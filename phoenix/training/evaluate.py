@@ -18,7 +18,8 @@ from phoenix.training.workspace import Layout, Workspace, WorkspaceCache
 
 _STEPS_PER_CALL = 32, 256  # the fewest and the most that a CPU's buffers hold
 _ROWS_PER_CALL_ON_A_DEVICE = 1 << 24
-_MAX_ROWS_PER_PREDICTION = {"table": 2048, "image": 128, "sequence": 128}
+_MOST_ROWS_PER_PREDICTION = 128
+_MOST_ROWS_OF_A_TABLE, _MOST_ACTIVATIONS = 2048, 1 << 25  # in one prediction
 
 
 def evaluate_batch(
@@ -68,7 +69,8 @@ def _train(
         try:
             members = [member for job in waiting.values() for member in _bag(job, data, plan, monitor, phase)]
             layout = _layout(shape, len(members), data, plan, stack_bytes, cache, phase)
-            size, workspace = layout.members, _workspace(layout, data, cache, phase)
+            size = layout.members
+            workspace = _workspace(layout, data, cache, phase)
             for outcome in Cohort(members, workspace, data, plan.for_depth(shape.depth), phase).run(monitor):
                 del waiting[outcome.trial_id]
                 yield outcome
@@ -100,11 +102,12 @@ def _layout(
     cache: WorkspaceCache,
     phase: PhaseTimes,
 ) -> Layout:
-    largest_fold = max(map(len, data.validation_rows))
-    rows = math.ceil(
-        largest_fold / math.ceil(largest_fold / _MAX_ROWS_PER_PREDICTION[shape.signature.family])
-    )
     profile, size = cache.profile(shape, phase), 1
+    most_rows = _MOST_ROWS_PER_PREDICTION
+    if shape.signature.family == "table":
+        most_rows = min(max(_MOST_ACTIVATIONS // profile.activations, most_rows), _MOST_ROWS_OF_A_TABLE)
+    largest_fold = max(map(len, data.validation_rows))
+    rows = math.ceil(largest_fold / math.ceil(largest_fold / most_rows))
     mode = profile.mode(data.lengths_vary, plan)
     if stack_bytes and mode.xla and profile.is_stackable and data.is_stackable:
         member_bytes = profile.member_bytes(

@@ -52,9 +52,10 @@ class Plan:
         return sorted(step for step in steps if self.has_rungs and step < self.last_step)
 
     def for_recipe(self, recipe: Recipe) -> "Plan":
-        return replace(
-            self, steps=recipe.train_steps or self.steps, stop_step=recipe.stop_step or self.stop_step
-        )
+        steps = recipe.train_steps or self.steps
+        # A student keeps the run's warm-up, which its recorded replays rely on.
+        warmup = self.warmup_steps if recipe.lesson else round(self.warmup_steps * min(steps / self.steps, 1))
+        return replace(self, steps=steps, warmup_steps=warmup, stop_step=recipe.stop_step or self.stop_step)
 
     def for_depth(self, blocks: int) -> "Plan":
         steps = min(blocks * self.steps_per_block or self.steps, self.steps)

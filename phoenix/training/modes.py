@@ -12,6 +12,7 @@ from phoenix.training.model import Trainee
 # In products of a weight and a row. A CPU spends a smaller step on overhead, which a stack shares; in a
 # larger one, a stack gains nothing and goes on until its last member is done.
 _SMALL_STEP = 1_500_000
+_LARGEST_STACKED_STEP = 4 * _SMALL_STEP
 
 
 @dataclass(frozen=True)
@@ -48,11 +49,10 @@ class Profile:
         """On a CPU it is the same however many trials came together, and so is a result's last bit."""
         if backend.has_accelerator() or not plan.trials_per_stack:
             return members
-        return (
-            folds * plan.trials_per_stack
-            if self.weights * self.members * plan.batch_size < _SMALL_STEP
-            else 1
-        )
+        step = self.weights * self.members * plan.batch_size
+        # An empty place costs as much as a full one, and the plan may have been made for a GPU.
+        trials = min(plan.trials_per_stack, max(_LARGEST_STACKED_STEP // (step * folds), 1))
+        return folds * trials if step < _SMALL_STEP else 1
 
     @property
     def is_stackable(self) -> bool:
