@@ -39,8 +39,7 @@ def close(
 ) -> None:
     """Records the ensemble, or that one trial alone is best. `deadline` is by time.monotonic."""
     run, phase = recorder.run, PhaseTimes()
-    ranked = run.history.ranked(run.objective)
-    pool = [t for t in ranked if t.weights and len(t.parts) <= options.most_towers]
+    pool = [t for t in run.history.ranked_with_weights(run.objective) if len(t.parts) <= options.most_towers]
     pool = [t for rank, t in enumerate(pool) if rank < options.pool_size or t.id in options.always_pooled]
     if len(pool) < 2:
         return recorder.close_without_ensemble()

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 Task = Literal["classification", "regression"]
 Scores = dict[str, float | None]
 
+_VALUES_AT_ONCE = 1 << 13  # of several classes; more would leave the cache
+
 
 @dataclass(frozen=True)
 class Metric:
@@ -70,8 +72,13 @@ def score_classes(truth: Array, probabilities: Array, weights: Array, positive: 
         )
     )
     with np.errstate(invalid="ignore", divide="ignore"):  # about classes that these rows lack
-        areas = [_areas(truth == c, probabilities[:, c], weights) for c in about if len(present) > 1]
-        roc_auc, pr_auc = np.mean(areas or [(math.nan, math.nan)], axis=0)
+        step = max(_VALUES_AT_ONCE // len(truth), 1)
+        areas = [
+            _areas(truth == some[:, None], probabilities.T[some], weights)
+            for some in np.split(about, range(step, len(about), step))
+            if len(present) > 1
+        ]
+        roc_auc, pr_auc = np.hstack(areas).mean(axis=1) if areas else (math.nan, math.nan)
         return _finite(
             log_loss=np.average(-np.log(np.maximum(given, 1e-15)), weights=weights),
             accuracy=right.sum() / actual.sum(),
@@ -82,16 +89,20 @@ def score_classes(truth: Array, probabilities: Array, weights: Array, positive: 
         )
 
 
-def _areas(is_positive: Array, scores: Array, weights: Array) -> tuple[float, float]:
-    """Under the ROC curve, and the average precision. Equal scores make one threshold."""
+def _areas(is_positive: Array, scores: Array, weights: Array) -> Array:
+    """Under the ROC curve, and the average precision, for each row. Equal scores make one threshold."""
     import numpy as np
 
     order = np.argsort(-scores)
-    ends = np.flatnonzero(np.diff(scores[order], append=-1))
-    found, wrong = (np.cumsum((weights * marks)[order])[ends] for marks in (is_positive, ~is_positive))
+    scores, is_positive = (np.take_along_axis(values, order, 1) for values in (scores, is_positive))
+    ends, weights = np.diff(scores, append=-1) != 0, weights[order]
+    found, wrong = (
+        np.maximum.accumulate(np.cumsum(weights * marks, axis=1) * ends, axis=1)  # as at the last threshold
+        for marks in (is_positive, ~is_positive)
+    )
     new = np.diff(found, prepend=0)
-    roc = np.diff(wrong, prepend=0) @ (found - new / 2) / (found[-1] * wrong[-1])
-    return roc, np.nan_to_num(np.nansum(new * found / (found + wrong)) / found[-1])
+    roc = (np.diff(wrong, prepend=0) * (found - new / 2)).sum(axis=1) / (found[:, -1] * wrong[:, -1])
+    return np.stack([roc, np.nan_to_num(np.nansum(new * found / (found + wrong), axis=1) / found[:, -1])])
 
 
 def score_tags(truth: Array, probabilities: Array, weights: Array) -> Scores:

@@ -234,9 +234,9 @@ class Study:
 
     def _take_stock(self) -> None:
         self._recorder.prune(self._agenda.needed())
-        ranked = self._history.ranked(self._settings.objective)
+        ranked = self._history.ranked_with_weights(self._settings.objective)
         self._best: Trial | None = next(iter(ranked), None)
-        self._with_weights = sum(trial.weights is not None for trial in ranked)
+        self._with_weights = len(ranked)
 
     def _status(self) -> Status:
         running = [(self._history.trials[trial_id], it.progress) for trial_id, it in self._running.items()]

@@ -86,11 +86,12 @@ class Recorder:
     def prune(self, needed: Collection[int]) -> None:
         """Keeps the weights of the best single towers, the best ensembles, and the `needed` trials."""
         # An unfinished trial may yet fail, so it does not take a finished one's place.
-        finished = [trial for trial in self.history.ranked(self.run.objective) if trial.state in FINISHED]
+        ranked = self.history.ranked_with_weights(self.run.objective)
+        finished = [trial for trial in ranked if trial.state in FINISHED]
         for are_ensembles in (False, True):
             alike = [trial for trial in finished if (trial.candidate.kind == "ensemble") == are_ensembles]
             for trial in alike[self.run.spec.resources.keep_best :]:
-                if trial.weights and trial.id not in needed:
+                if trial.id not in needed:
                     self.change(trial.id, weights=None)
         self._delete_released()
 

@@ -168,6 +168,10 @@ class History:
     def ranked(self, objective: Metric) -> list[Trial]:
         return best_first(self.trials.values(), objective)
 
+    def ranked_with_weights(self, objective: Metric) -> list[Trial]:
+        """Few, however long the run is."""
+        return best_first([trial for trial in self.trials.values() if trial.weights], objective)
+
     def running(self) -> list[Trial]:
         return [trial for trial in self.trials.values() if trial.state == "running"]
 
