@@ -4,7 +4,7 @@ PEERS := .venv-peers/bin/python
 # pytest-xdist processes; each starts workers of its own, so none gets threads for its matrices
 JOBS ?= 2
 
-.PHONY: install demo test lint protos bench bench-trainer
+.PHONY: install demo test test-cluster lint protos bench bench-trainer
 
 install: .venv/installed
 
@@ -19,6 +19,14 @@ demo: install
 
 test: install
 	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(JOBS) --dist loadfile
+
+.venv/has-ray: .venv/installed
+	$(BIN)/python -m pip install --quiet --editable '.[ray]'
+	touch $@
+
+# Needs root, and Debian's slurm-wlm and iproute2.
+test-cluster: .venv/has-ray
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 scripts/in_loopback.sh $(BIN)/pytest tests/cluster $(PYTEST_FLAGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -17,6 +17,8 @@ from phoenix.search.validation import Validation
 from phoenix.training.jobs import Company, Job, Outcome
 from phoenix.training.phases import PhaseTimes
 
+_NEEDS_ANOTHER = "it needs an earlier trial."
+
 
 def join_stored(
     run: Run,
@@ -45,10 +47,16 @@ class Assembler:
         try:
             return self._join(trial) if self._is_stored(trial) else self._job(trial, checkpoint)
         except UserError as error:
-            return Outcome(trial.id, "failed", f"it needs an earlier trial. {error}")
+            return Outcome(trial.id, "failed", f"{_NEEDS_ANOTHER} {error}")
 
     def end(self, outcome: Outcome) -> tuple[Outcome, tuple[Part, ...]]:
         """With the whole model's logits and size; and its towers."""
+        try:
+            return self._whole(outcome)
+        except UserError as error:
+            return outcome.failed(f"{_NEEDS_ANOTHER} {error}"), ()
+
+    def _whole(self, outcome: Outcome) -> tuple[Outcome, tuple[Part, ...]]:
         trial = self._run.history.trials[outcome.trial_id]
         if outcome.weights is None or outcome.logits is None:
             return outcome, ()

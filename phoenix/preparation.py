@@ -1,6 +1,7 @@
 """From a request to data that is ready to train on, for a new run or a stored one."""
 
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -28,6 +29,7 @@ from phoenix.space.candidate import Candidate
 from phoenix.space.limits import Size
 from phoenix.spec import automatic, resources, resuming
 from phoenix.spec.affordable import fit_to_time
+from phoenix.spec.durations import parse_duration
 from phoenix.spec.generated.phoenix_spec_pb2 import PhoenixSpec
 from phoenix.spec.problem import data_options, objective, require_data, tower_signature
 from phoenix.spec.request import Request
@@ -96,6 +98,7 @@ class Prepared:
             self.settings.plan,
             resources.streaming(self.spec, threads),
             resources.worker_bytes(self.spec),
+            parse_duration(self.spec.resources.checkpoint_every) or math.inf,
         )
 
     def resolved(
@@ -128,6 +131,7 @@ def prepare_new(
     notify: Notify,
     measure: Measuring | None = None,
     can_use_gpus: Callable[[], bool] = lambda: bool(machine.visible_gpus()),
+    cluster_workers: Callable[[], int | None] = lambda: None,
 ) -> Prepared:
     spec = request.spec
     require_data(spec)
@@ -140,7 +144,13 @@ def prepare_new(
     rarest, has_gpu = dataset.rarest_class(), can_use_gpus()
     has_portfolio = bool(spec.user_suggestions and not request.own.user_suggestions)
     spec = fit_to_time(
-        spec, signature, rows, rarest[1] if rarest else rows, has_portfolio=has_portfolio, has_gpu=has_gpu
+        spec,
+        signature,
+        rows,
+        rarest[1] if rarest else rows,
+        has_portfolio=has_portfolio,
+        has_gpu=has_gpu,
+        workers=cluster_workers(),
     )
     folds = automatic.choose_folds(
         spec, signature, rows, rows if lengths is None else int(lengths[:rows].sum())

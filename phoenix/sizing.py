@@ -5,12 +5,13 @@ import statistics
 
 from phoenix.clock import Clock
 from phoenix.executors.executor import Executor
+from phoenix.executors.messages import Lost
 from phoenix.search.factory import create_strategy
 from phoenix.space.candidate import Candidate
 from phoenix.spec.settings import Settings
-from phoenix.training.jobs import Job, Progress
+from phoenix.training.jobs import Job, Outcome, Progress
 
-_TIMED_SECONDS = 3.0
+_TIMED_SECONDS, _MOST_TIMED_TOWERS = 3.0, 16
 # With this long, each worker trains one trial. Beyond it, both the number of rounds and their length
 # grow with the square root of the time: one well-trained tower beats many that have barely begun.
 _ONE_ROUND_SECONDS = 180
@@ -18,8 +19,9 @@ _MARGIN = 0.93
 _FEWEST_STEPS = 20
 
 
-def affordable_steps(settings: Settings, executor: Executor, workers: int, clock: Clock) -> int | None:
+def affordable_steps(settings: Settings, executor: Executor, clock: Clock) -> int | None:
     """None when no pace could be measured."""
+    workers = min(executor.size, _MOST_TIMED_TOWERS)
     towers = [Candidate(one.architecture, one.hparams) for one in settings.suggestions if one.architecture][
         :workers
     ]
@@ -37,9 +39,9 @@ def affordable_steps(settings: Settings, executor: Executor, workers: int, clock
             running.add(waiting[0].trial_id)
             executor.submit([waiting.pop(0)])
         for event in executor.poll(0.1):
-            if not isinstance(event, Progress):
-                running.discard(getattr(event, "trial_id", 0))
-            elif event.seconds_per_step:
+            if isinstance(event, Outcome | Lost):
+                running.discard(event.trial_id)
+            elif isinstance(event, Progress) and event.seconds_per_step:
                 paces.setdefault(event.trial_id, []).append(event.seconds_per_step)
                 if clock.elapsed() > stop_at.setdefault(event.trial_id, clock.elapsed() + _TIMED_SECONDS):
                     executor.stop(event.trial_id)
@@ -50,9 +52,7 @@ def affordable_steps(settings: Settings, executor: Executor, workers: int, clock
     for trial_id in running:
         executor.kill(trial_id)
     while running:
-        running -= {
-            getattr(event, "trial_id", 0) for event in executor.poll(0.1) if not isinstance(event, Progress)
-        }
+        running -= {event.trial_id for event in executor.poll(0.1) if isinstance(event, Outcome | Lost)}
     if not paces:
         return None
     seconds = max(clock.left(), 0)

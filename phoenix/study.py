@@ -11,16 +11,19 @@ from phoenix.agenda import Agenda
 from phoenix.assembly import Assembler
 from phoenix.clock import Clock
 from phoenix.closing import seconds_to_close
+from phoenix.collector import collector_paused
 from phoenix.executors.executor import Executor
 from phoenix.executors.messages import Lost
 from phoenix.observer import Observer, Status
+from phoenix.retries import Retries
+from phoenix.runs.damage import set_aside_damaged
 from phoenix.runs.recorder import Recorder
 from phoenix.runs.trials import FINISHED, Trial
 from phoenix.search.pacing import Pacing
 from phoenix.search.validation import Validation
 from phoenix.spec.settings import Settings
 from phoenix.stopping import EarlyStopping
-from phoenix.training.jobs import Job, Outcome, Progress
+from phoenix.training.jobs import Checkpoint, Job, Outcome, Progress
 
 _POLL_SECONDS = 0.1
 _CLOSING_SECONDS = 0.75  # to save the last trials and print the summary
@@ -79,13 +82,14 @@ class Study:
         self._validation, self._clock, self._observer = validation, clock, observer
         self._history = recorder.history
         self._pacing = Pacing(settings.plan)
-        self._agenda = Agenda(
-            settings, recorder, self._pacing, clock, has_stem=bool(validation.signature.vocabularies)
-        )
+        with collector_paused():
+            self._agenda = Agenda(
+                settings, recorder, self._pacing, clock, has_stem=bool(validation.signature.vocabularies)
+            )
         self._assembler = Assembler(recorder.run, settings.schedule, validation)
         self._stopping = EarlyStopping(self._history, executor, len(settings.suggestions))
         self._running: dict[int, _Running] = {}
-        self._retried: set[int] = set()
+        self._retries = Retries(recorder)
         self._take_stock()
 
     def run(self) -> Ending:
@@ -100,6 +104,8 @@ class Study:
                 match event:
                     case Progress():
                         self._on_progress(event)
+                    case Checkpoint():
+                        self._recorder.save(event)
                     case Outcome():
                         self._record(event)
                     case Lost():
@@ -142,14 +148,16 @@ class Study:
             self._running |= {trial.id: _Running(self._clock.elapsed()) for trial in trials}
             works = [self._assembler.begin(trial, self._recorder.checkpoint(trial)) for trial in trials]
             if jobs := [work for work in works if isinstance(work, Job)]:
-                self._executor.submit(
-                    [dataclasses.replace(job, bars=list(self._stopping.bars(job.trial_id))) for job in jobs]
-                )
+                self._executor.submit([self._with_orders(job) for job in jobs])
             for outcome in (work for work in works if isinstance(work, Outcome)):
                 self._record(outcome)
             if not jobs:
                 break  # so that a string of these cannot keep the workers, or a signal, waiting
         return None
+
+    def _with_orders(self, job: Job) -> Job:
+        bars, is_frugal = self._stopping.bars(job.trial_id), self._retries.is_last_try(job.trial_id)
+        return dataclasses.replace(job, bars=list(bars), is_frugal=is_frugal)
 
     def _enforce_limits(self) -> None:
         now, requests = self._clock.elapsed(), self._observer.stop_requests()
@@ -196,14 +204,15 @@ class Study:
         return min(needed, (self._clock.limit or 0) / 3)
 
     def _on_lost(self, lost: Lost) -> None:
+        if self._observer.stop_requests():  # a scheduler may end the workers before the search
+            self._cut(lost.trial_id, Cut.REQUESTED)
         if self._running[lost.trial_id].cut:
             self._record(Outcome(lost.trial_id, "interrupted"))
-        elif lost.from_outside and lost.trial_id not in self._retried:
-            self._retried.add(lost.trial_id)
+            return
+        outcome = self._retries.outcome_of(lost)
+        if outcome.state == "interrupted":
             self._agenda.interrupted.append(lost.trial_id)
-            self._record(Outcome(lost.trial_id, "interrupted", lost.reason))
-        else:
-            self._record(Outcome(lost.trial_id, "failed", lost.reason))
+        self._record(outcome)
 
     def _record(self, outcome: Outcome) -> None:
         """The gate: nothing without a finite objective gets through as a success."""
@@ -229,6 +238,8 @@ class Study:
             self._agenda.tell(trial)
         elif running.cut is Cut.GAVE_WAY:
             self._agenda.gave_way.append(trial.id)
+        if trial.state == "failed" and trial.candidate.recipe.sources:  # so that no later one needs the file
+            set_aside_damaged(self._recorder, self._observer.note)
         self._take_stock()
         self._observer.trial_ended(trial, self._status())
 

@@ -13,7 +13,7 @@ CACHE = WorkspaceCache(max_bytes=1 << 40)
 
 
 class InProcess:
-    threads = 1
+    threads = size = 1
 
     def __init__(self):
         self.jobs, self._events = [], []
@@ -24,6 +24,9 @@ class InProcess:
 
     def can_use_gpus(self):
         return False
+
+    def describe(self):
+        return "Workers: this process"
 
     def configure(self, setup):
         host, self.plan = setup.data, setup.plan

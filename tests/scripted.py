@@ -1,5 +1,6 @@
 """Runs the coordinator against pretend workers, on a clock that only they advance."""
 
+import contextlib
 import functools
 import os
 import time
@@ -19,7 +20,7 @@ from phoenix.runs.creation import claim
 from phoenix.runs.folder import Run, is_run
 from phoenix.runs.recorder import Recorder, close_orphans
 from phoenix.study import Study
-from phoenix.training.jobs import Outcome, Progress
+from phoenix.training.jobs import Checkpoint, Outcome, Progress
 
 STEPS = 100
 SPACE = f'blocks_to_use: ["{SMALL}", "{LARGE}"] minimum_depth: 2 maximum_depth: 2'
@@ -31,7 +32,8 @@ class Script:
 
     seconds: float = 1
     logit: float | None = None  # by default one that follows from the candidate
-    lost: tuple[str, bool] | None = None
+    lost: tuple | None = None  # the fields of a Lost, from its reason on
+    saves_at: int | None = None  # the step of a checkpoint, which comes before anything else
     hangs: bool = False
     compile_seconds: float = 0.1  # as reported
     flops: int | None = None
@@ -51,6 +53,10 @@ class Workers:
     _busy: list = field(default_factory=list)
     _running: dict = field(default_factory=dict)
     _orders: dict = field(default_factory=dict)
+
+    @property
+    def size(self):
+        return self.count
 
     @property
     def has_idle_worker(self):
@@ -77,13 +83,16 @@ class Workers:
         self.now += 0.25
         events = [event for running in list(self._running.values()) if (event := self._advance(*running))]
         for event in events:
-            if not isinstance(event, Progress):
+            if not isinstance(event, Progress | Checkpoint):
                 del self._running[event.trial_id]
                 self._orders.pop(event.trial_id, None)
         return events
 
     def _advance(self, job, script, since):
         order = self._orders.get(job.trial_id)
+        if script.saves_at:
+            step, script.saves_at = script.saves_at, None
+            return Checkpoint(job.trial_id, step, {"step": np.array(step)})
         if order == "kill" or script.lost:
             return Lost(job.trial_id, *(script.lost or ("killed", True)))
         if script.hangs:
@@ -138,7 +147,7 @@ class Launched(Workers):
     predictions: list = field(default_factory=list)
 
     def run(self, cli, *arguments):
-        def launch(slots, modules, notify):
+        def launch(slots, modules, notify, without_gpus):
             self.slots, self.threads = slots, slots[0].threads
             return self
 
@@ -151,6 +160,9 @@ class Launched(Workers):
 
     def can_use_gpus(self):
         return False
+
+    def describe(self):
+        return f"Workers: {len(self.slots)}"
 
     def configure(self, setup):
         self.setup = setup
@@ -188,34 +200,24 @@ def conduct(folder, monkeypatch, workers, *assignments, spec=SPACE, observer=Non
     asked = request(
         spec, f'data {{ path: "{data}" label: "grade" }}', f"training.train_steps: {STEPS}", *assignments
     )
-    lock = claim(out)
-    if is_run(out):
-        close_orphans(Run(out))
-        prepared = preparation.prepare_stored(asked, Run(out), lambda note: None)
-    else:
-        prepared = preparation.prepare_new(asked, lambda note: None)
-        preparation.store(prepared, asked, out)
-    run = Run(out)
-    run.spec = prepared.spec
-    chosen = prepared.settings
-    clock = Clock(workers.now, run.history.elapsed, chosen.budget.seconds)
 
     def score(logits):
         return {"log_loss": abs(float(logits[0, 1])), "accuracy": abs(float(logits[0, 1]))}
 
-    with monkeypatch.context() as patch:
-        patch.setattr(time, "monotonic", lambda: workers.now)
-        recorder = Recorder(run, clock.elapsed)
-        try:
-            ending = Study(
-                chosen,
-                recorder,
-                workers,
-                replace(prepared.validation, score=score),
-                clock,
-                observer or Observer(),
-            ).run()
-        finally:
-            recorder.close()
-            lock.release()
+    with contextlib.ExitStack() as cleanup:
+        lock = claim(out)
+        cleanup.callback(lock.release)
+        if is_run(out):
+            close_orphans(Run(out))
+            prepared = preparation.prepare_stored(asked, Run(out), lambda note: None)
+        else:
+            prepared = preparation.prepare_new(asked, lambda note: None)
+            preparation.store(prepared, asked, out)
+        run = Run(out)
+        run.spec = prepared.spec
+        chosen, validation = prepared.settings, replace(prepared.validation, score=score)
+        clock = Clock(workers.now, run.history.elapsed, chosen.budget.seconds)
+        cleanup.enter_context(monkeypatch.context()).setattr(time, "monotonic", lambda: workers.now)
+        recorder = cleanup.enter_context(contextlib.closing(Recorder(run, lock, clock.elapsed)))
+        ending = Study(chosen, recorder, workers, validation, clock, observer or Observer()).run()
     return ending, Run(out)

@@ -97,7 +97,8 @@ EFFECTS = {
         ),
         *("data.numeric_columns: id", "data.categorical_columns: size", "data.ignore_columns: size"),
         *("data.positive_class: cider", "data.task: MULTI_LABEL", "resources.threads_per_worker: 3"),
-        *("resources.memory_mb: 100", "resources.autotune: HILL_CLIMB"),
+        *("resources.memory_mb: 100", "resources.autotune: HILL_CLIMB", "resources.checkpoint_every: 9s"),
+        "use_synchronous_optimizer: true",
         *(
             f"training.{name}: 3"
             for name in ("folds", "train_steps", "batch_size", "validate_every", "patience")
@@ -239,6 +240,7 @@ EFFECTS = {
     ],
 }
 ELSEWHERE = {
+    "ResourcesSpec.gpus_per_worker": "test_resources.py::test_workers_share_a_gpu_or_take_several",
     "PhoenixSpec.temperature": "test_kinds_end_to_end.py::test_streamed_image_folders_with_no_spec",
     "ResourcesSpec.cache_dir": "test_every_field.py::test_streamed_data_goes_to_the_cache_dir",
     "ArchitectureReplay.starts_cold": "test_every_field.py::test_starts_cold_is_told_to_the_user",

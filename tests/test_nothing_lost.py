@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -11,37 +12,31 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
-from support import FIXTURES, command, phoenix, write_orchard
+from endless import (
+    ENDLESS,
+    MODULE,
+    QUICK,
+    SAVES_OFTEN,
+    SEARCH,
+    SLOW,
+    is_gone,
+    recorded,
+    saved_step,
+    tower,
+    wait_for,
+    write_spec,
+)
+from support import command, phoenix
 
 from phoenix import clock
 from phoenix.cli.progress import LogObserver
 
-MODULE = "--module", FIXTURES / "users_blocks.py"
-SEARCH = "search", "--spec", "spec.pbtxt", "--out", "run", *MODULE
-ENDLESS = "training { train_steps: 2000000000 validate_every: 50 patience: 20 folds: 2 }"
-
-
-def tower(block, rate=0.01):
-    hparams = f'hparams {{ hparam {{ key: "learning_rate" value {{ float_value: {rate} }} }} }}'
-    return f'user_suggestions {{ architecture: "{block}" {hparams} }}'
-
-
-# Under ENDLESS, the first soon runs out of patience, and the second improves for ever.
-QUICK, SLOW = tower("GELU_16", 0.05), tower("GELU_16", 1e-7)
-
 
 @pytest.fixture(autouse=True)
-def module_forgotten(own_registry, monkeypatch):
+def module_forgotten(own_registry, monkeypatch, in_tmp):
     monkeypatch.setattr(sys, "path", list(sys.path))
     yield
     sys.modules.pop("users_blocks", None)
-
-
-@pytest.fixture
-def write_spec(in_tmp):
-    write_orchard("rows.csv", 100)
-    data = 'problem_type: DNN data { path: "rows.csv" label: "grade" }'
-    return lambda *lines: (in_tmp / "spec.pbtxt").write_text("\n".join([data, *lines]))
 
 
 @pytest.fixture
@@ -51,19 +46,6 @@ def trials(cli):
         return {trial["id"]: trial for trial in result.json()} if result.code == 0 else {}
 
     return by_id
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-
-
-def is_gone(process):
-    with contextlib.suppress(psutil.NoSuchProcess):
-        return process.status() == psutil.STATUS_ZOMBIE
-    return True
 
 
 @contextlib.contextmanager
@@ -82,7 +64,7 @@ def searching(*flags):
             search.kill()
 
 
-def test_each_signal_in_turn_leaves_a_run_that_resumes(write_spec, trials, cli):
+def test_each_signal_in_turn_leaves_a_run_that_resumes(trials, cli):
     write_spec(ENDLESS, QUICK, SLOW)
 
     def second_is_running():
@@ -123,7 +105,39 @@ def test_each_signal_in_turn_leaves_a_run_that_resumes(write_spec, trials, cli):
     assert trials()[2]["steps"] >= cut["steps"] > 0
 
 
-def test_a_trial_cut_by_the_deadline_wins_and_replays(write_spec, trials, cli, monkeypatch):
+def test_a_long_trial_outlives_its_worker_and_a_schedulers_warning():
+    write_spec(ENDLESS, SLOW, SAVES_OFTEN)
+    with searching() as search:
+        wait_for(lambda: saved_step(1))
+        first = saved_step(1)
+        wait_for(lambda: saved_step(1) > first)
+        search.worker.kill()
+        wait_for(lambda: recorded()[1].lost_workers == 1 and saved_step(1))
+        at_the_kill = saved_step(1)
+        assert wait_for(lambda: saved_step(1) != at_the_kill and saved_step(1)) > at_the_kill
+        search.send_signal(signal.SIGUSR1)
+        search.terminate()  # another kind of signal is no sign of impatience
+    assert search.returncode == 128 + signal.SIGUSR1
+    assert (len(recorded()), recorded()[1].steps > at_the_kill) == (1, True)
+    assert len(list(Path("run/weights").iterdir())) == 2
+
+
+def test_of_two_searches_started_at_once_one_runs():
+    write_spec(ENDLESS, SLOW)
+    both = [
+        subprocess.Popen(command(*SEARCH, "--workers", 1), stderr=subprocess.PIPE, text=True) for _ in "ab"
+    ]
+    try:
+        (refused,) = wait_for(lambda: [search for search in both if search.poll() is not None])
+        assert (refused.returncode, "Another search is running" in refused.stderr.read()) == (2, True)
+        wait_for(lambda: [trial.state for trial in recorded().values()] == ["running"])
+    finally:
+        for search in both:
+            search.kill()
+            search.communicate()
+
+
+def test_a_trial_cut_by_the_deadline_wins_and_replays(trials, cli, monkeypatch):
     write_spec(ENDLESS, SLOW)
     skipped = SimpleNamespace(seconds=0)
 
@@ -144,11 +158,11 @@ def test_a_trial_cut_by_the_deadline_wins_and_replays(write_spec, trials, cli, m
     assert again["objective"] == pytest.approx(trials()[1]["objective"], abs=1e-6)
 
 
-def test_faulty_trials_are_recorded_with_their_reasons_and_the_search_goes_on(write_spec, trials):
-    blocks = "HANGS", "DIVERGES", "RAISES", "CRASHES", "GELU_16"
+def test_faulty_trials_are_recorded_with_their_reasons_and_the_search_goes_on(trials):
+    blocks = "HANGS", "DIVERGES", "RAISES", "CRASHES", "GELU_16", "IS_TOO_LARGE", "IS_KILLED"
     write_spec("training { train_steps: 100 folds: 1 }", *map(tower, blocks))
     out = phoenix(*SEARCH, "--workers", 2, "--trial_time_limit", "25s").ok().out
-    assert "Trials: 1 completed, 4 failed" in out
+    assert "Trials: 1 completed, 6 failed" in out
     assert "Winner: trial 5" in out
     assert [trials()[trial_id]["reason"] for trial_id in range(1, 5)] == [
         "passed the time limit for a trial, 25 s",
@@ -156,10 +170,12 @@ def test_faulty_trials_are_recorded_with_their_reasons_and_the_search_goes_on(wr
         "ValueError: this block is broken",
         "the worker crashed (exit code 70; its last output: last words)",
     ]
+    assert "MemoryError" in trials()[6]["reason"]
+    assert re.fullmatch("it lost 3 workers in a row.*perhaps out of memory.", trials()[7]["reason"])
     assert "needs --module" in phoenix("predict", "run", "--data", "rows.csv").mistake()
 
 
-def test_a_search_without_a_success_exits_with_1(write_spec):
+def test_a_search_without_a_success_exits_with_1():
     write_spec(
         'blocks_to_use: "RAISES" maximum_depth: 2 training { min_learning_rate: 1 max_learning_rate: 1 }'
     )
@@ -169,7 +185,7 @@ def test_a_search_without_a_success_exits_with_1(write_spec):
     assert "No trial succeeded. Trial 1 failed: ValueError: this block is broken" in result.out
 
 
-def test_a_worker_that_cannot_start_is_a_resumable_failure(write_spec, trials):
+def test_a_worker_that_cannot_start_is_a_resumable_failure(trials):
     write_spec(QUICK)
     result = phoenix(*SEARCH, "--workers", 1, env=os.environ | {"KERAS_BACKEND": "absent"})
     assert result.code == 3

@@ -3,11 +3,14 @@ import os
 
 import joblib
 import pytest
+from scripted import SPACE
+from support import request
 
 from phoenix import machine
 from phoenix.executors.local import LocalExecutor
-from phoenix.executors.resources import Slot, allocate
+from phoenix.executors.resources import Slot, Wishes, allocate
 from phoenix.machine import visible_gpus
+from phoenix.spec.workers import wishes
 
 
 @pytest.fixture(autouse=True)
@@ -32,11 +35,27 @@ def eight_cores(monkeypatch, tmp_path):
 )
 def test_workers_divide_the_inherited_gpus(monkeypatch, inherited, workers, divided):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", inherited)
-    environments = [slot.environment() for slot in allocate(workers, None, None)]
+    environments = [slot.environment() for slot in allocate(Wishes(workers))]
     assert [environment.get("CUDA_VISIBLE_DEVICES") for environment in environments] == divided
     for environment in environments:
         assert environment["TF_FORCE_GPU_ALLOW_GROWTH"] == "true"
         assert environment["XLA_PYTHON_CLIENT_PREALLOCATE"] == "false"
+
+
+@pytest.mark.parametrize(
+    ("fields", "divided"),
+    [
+        ("resources { gpus_per_worker: 0.5 }", ["4", "5", "6", "7"] * 2),
+        ("resources { gpus_per_worker: 0 workers: 2 }", ["-1", "-1"]),
+        ("resources { gpus_per_worker: 1 workers: 2 }", ["4", "5"]),
+        ("use_synchronous_optimizer: true", ["4,5,6,7"]),
+        ("use_synchronous_optimizer: true resources { gpus_per_worker: 2 }", ["4,6", "5,7"]),
+    ],
+)
+def test_workers_share_a_gpu_or_take_several(monkeypatch, fields, divided):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6,7")
+    slots = allocate(wishes(request(f"{SPACE} {fields}").spec))
+    assert [slot.environment()["CUDA_VISIBLE_DEVICES"] for slot in slots] == divided
 
 
 def test_without_the_variable_the_driver_lists_the_gpus(monkeypatch, tmp_path):
@@ -58,12 +77,12 @@ def test_without_the_variable_the_driver_lists_the_gpus(monkeypatch, tmp_path):
     ],
 )
 def test_workers_share_the_cores(workers, threads, most_useful, expected):
-    assert [slot.threads for slot in allocate(workers, threads, most_useful)] == expected
+    assert [slot.threads for slot in allocate(Wishes(workers, threads, most_useful))] == expected
 
 
 def test_little_memory_means_fewer_workers(monkeypatch):
     monkeypatch.setattr(os, "sysconf", {"SC_PAGE_SIZE": 4096, "SC_PHYS_PAGES": 1 << 20}.get)
-    assert len(allocate(None, None, None)) == 2
+    assert len(allocate(Wishes())) == 2
 
 
 @pytest.mark.parametrize(
@@ -80,7 +99,7 @@ def test_little_memory_means_fewer_workers(monkeypatch):
 def test_a_slurm_job_keeps_to_its_share(monkeypatch, variables, workers):
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
-    assert len(allocate(None, None, None)) == workers
+    assert len(allocate(Wishes())) == workers
 
 
 @pytest.mark.parametrize(
@@ -95,7 +114,7 @@ def test_a_containers_memory_limit_counts(tmp_path, own, limits):
     for name, text in (limits | {"own": own}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
-    assert (machine.memory_bytes(), len(allocate(None, None, None))) == (5 << 30, 3)
+    assert (machine.memory_bytes(), len(allocate(Wishes()))) == (5 << 30, 3)
 
 
 def test_the_driver_tells_the_free_memory_of_the_workers_own_gpu(monkeypatch, tmp_path):
@@ -108,7 +127,9 @@ def test_the_driver_tells_the_free_memory_of_the_workers_own_gpu(monkeypatch, tm
 
 
 def test_a_gpu_that_is_listed_but_unusable_is_not_planned_for():
-    notes = []
-    with contextlib.closing(LocalExecutor([Slot(1, ("GPU-absent",))], (), notes.append)) as executor:
+    notes, slot = [], Slot(1, ("GPU-absent",))
+    with contextlib.closing(LocalExecutor([slot], (), notes.append, [slot, slot])) as executor:
         assert not executor.can_use_gpus()
+        assert executor.describe().startswith("Workers: 2 on the CPU")
     assert "GPU-absent cannot be used" in notes[0]
+    assert "pip install 'phoenix-nas[gpu]'" in notes[0]

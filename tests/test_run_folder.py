@@ -7,7 +7,7 @@ import pytest
 from scripted import Script, Workers, conduct
 
 from phoenix.errors import UserError
-from phoenix.runs.creation import check_usable, claim
+from phoenix.runs.creation import check_usable
 from phoenix.runs.folder import Run
 from phoenix.runs.journal import JournalWriter, read_journal
 
@@ -65,12 +65,14 @@ def test_a_torn_last_line_is_dropped_and_written_over(tmp_path):
         writer.close()
         with path.open("ab") as file:
             file.write(b'{"crc":"12')
-    assert read_journal(path) == [{"n": 1}, {"n": 2}]
+    assert list(read_journal(path)) == [{"n": 1}, {"n": 2}]
 
 
-def test_other_damage_is_reported_with_its_line(run, cli):
+@pytest.mark.parametrize("copied", [lambda lines: lines, lambda lines: lines[:1], lambda lines: []])
+def test_damage_that_the_copy_cannot_mend_is_reported_with_its_line(run, cli, copied):
     journal = run.path / "journal.jsonl"
-    journal.write_bytes(journal.read_bytes().replace(b'"id":1,"fields"', b'"id":2,"fields"'))
+    journal.write_bytes(damaged := journal.read_bytes().replace(b'"id":1,"fields"', b'"id":2,"fields"'))
+    (run.path / "journal.jsonl.copy").write_bytes(b"".join(copied(damaged.splitlines(keepends=True))))
     assert "journal.jsonl, line 2, is missing or damaged" in cli("trials", run.path).mistake()
 
 
@@ -93,14 +95,6 @@ def test_a_journal_cannot_name_a_file_outside_the_folder(run):
     writer.close()
     with pytest.raises(UserError, match="damaged"):
         run.arrays(Run(run.path).find("1"))
-
-
-def test_a_second_search_is_refused_while_the_first_lives(run):
-    first = claim(run.path)
-    with pytest.raises(UserError, match=f"Another search is running .*process {os.getpid()}"):
-        claim(run.path)
-    first.release()
-    claim(run.path).release()
 
 
 def test_a_folder_of_other_files_is_left_alone(tmp_path):

@@ -16,9 +16,7 @@ from phoenix.spec.settings import settings
 def size(monkeypatch, workers, limit, *assignments):
     spec = automatic.resolve(request(SPACE, *assignments).spec, Signature((3,), 2), 1, 100)
     monkeypatch.setattr(time, "monotonic", lambda: workers.now)
-    steps = affordable_steps(
-        settings(spec, Signature((3,), 2)), workers, workers.count, Clock(0, limit=limit)
-    )
+    steps = affordable_steps(settings(spec, Signature((3,), 2)), workers, Clock(0, limit=limit))
     assert not workers._running
     return steps
 

@@ -4,7 +4,6 @@ import pytest
 from support import SMALL, request
 
 from phoenix.errors import UserError
-from phoenix.spec.support import UNSUPPORTED_FIELDS
 
 BLOCK = f'blocks_to_use: "{SMALL}"'
 
@@ -102,16 +101,26 @@ def test_a_search_needs_blocks():
     assert "blocks_to_use is empty" in complaints("problem_type: DNN")[0]
 
 
-@pytest.mark.parametrize("name", UNSUPPORTED_FIELDS)
-def test_an_unbuilt_field_is_refused_by_name(name):
-    (found,) = complaints(f"{BLOCK}\n{name}: true")
-    assert found.startswith(f"spec.pbtxt:2: {name} is not supported")
+def test_synchronous_training_is_refused_on_jax(monkeypatch):
+    monkeypatch.setenv("KERAS_BACKEND", "jax")
+    (found,) = complaints(f"{BLOCK}\nuse_synchronous_optimizer: true")
+    assert found.startswith("spec.pbtxt:2: use_synchronous_optimizer needs the TensorFlow back end")
+
+
+@pytest.mark.parametrize(
+    "field",
+    ["gpus_per_worker: 1.5", "gpus_per_worker: -1", "gpus_per_worker: nan", 'checkpoint_every: "often"'],
+)
+def test_a_resource_that_cannot_be_is_refused(field):
+    (found,) = complaints(f"{BLOCK}\nresources {{ {field} }}")
+    assert found.startswith(f"spec.pbtxt:2: resources.{field.partition(':')[0]} must be")
 
 
 @pytest.mark.parametrize(
     ("line", "note"),
     [
-        ("use_synchronous_optimizer: false", "at its default"),
+        ("use_synchronous_optimizer: true use_parameter_scaled_training: true", "scaled_training off"),
+        ("resources { gpus_per_worker: 2 }", "trains on one GPU"),
         ("mutate_probability: 0.5", "no effect on the auto strategy"),
         ("pso { popsize: 5 }", "no effect on the auto strategy"),
         ("learning_spec { max_dropout: 0.4 }", "no effect without apply_dropouts_between_blocks"),

@@ -84,13 +84,6 @@ def test_a_bad_trial_fails_with_its_reason_counts_and_never_wins(search, script,
     assert run.leaderboard()[-1] == bad
 
 
-@pytest.mark.parametrize(("kills", "state"), [(1, "completed"), (2, "failed")])
-def test_a_worker_killed_from_outside_gets_one_more_try(search, kills, state):
-    workers = Workers(lambda job: Script(lost=("signal 9", True) if len(workers.jobs) <= kills else None))
-    _, run = search(workers, "budget.max_trials: 1")
-    assert (states(run), len(workers.jobs)) == ([state], 2)
-
-
 def test_the_time_limit_cuts_a_trial_short_keeps_it_and_a_longer_one_finishes_it(search):
     def workers():
         return Workers(lambda job: Script(seconds=16, logit=1 / job.trial_id))

@@ -182,6 +182,15 @@ def test_a_stopped_trial_is_scored_replays_and_goes_on_from_its_checkpoint(monke
     assert_alike(resumed, train(regularized())[0])
 
 
+def test_a_running_trials_checkpoints_change_nothing_and_each_leads_to_the_same_end(monkeypatch):
+    monkeypatch.setattr(cohort, "_CHUNK_SECONDS", 0)
+    saved, (whole,) = [], train(regularized())
+    assert_alike(whole, train(regularized(), saving=cohort.Saving(0, saved.append))[0])
+    assert [one.step for one in saved] == list(range(1, whole.steps))
+    for one in (saved[0], saved[PLAN.validate_every - 1], saved[-1]):
+        assert_alike(whole, train(regularized(checkpoint=one.arrays))[0])
+
+
 def test_stopping_one_trial_of_a_stack_spares_the_other():
     first, second = train(regularized(1), regularized(2), monitor=stop_at(20))
     assert (first.state, first.steps) == ("interrupted", 20)

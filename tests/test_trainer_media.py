@@ -17,7 +17,7 @@ from phoenix.training.dropout import salts
 from phoenix.training.evaluate import evaluate_batch
 from phoenix.training.jobs import Plan, Streaming, TrainingData
 from phoenix.training.member import Member
-from phoenix.training.modes import PLAIN, Mode
+from phoenix.training.modes import Mode
 from phoenix.training.resident import ResidentData
 from phoenix.training.streamed import StreamedData
 from phoenix.training.workspace import WorkspaceCache
@@ -70,7 +70,7 @@ def test_an_augmented_image_tower_with_an_auxiliary_head_learns_outside_xla():
     trial = job(architecture=CONVOLUTIONAL, shift=0.1, flip=0.5, cutout=0.3, label_smoothing=0.1)
     data = images(auxiliary_weight=0.4)
     outcome, layout = train(trial, data)
-    assert (layout.mode, layout.members) == (PLAIN, 1)
+    assert (layout.mode, layout.members) == (Mode(xla=False), 1)
     assert (outcome.logits.argmax(axis=1) == data.targets).mean() > 0.9
     assert_scored_as_predicted(trial, data, outcome)
 
@@ -89,7 +89,7 @@ def test_the_auxiliary_weight_takes_from_the_main_loss():
     [
         ("BI_GRU_64", np.arange(60) % 12 + 2, Mode(xla=False, trims=True), 1),
         ("RNN_CELL_64", np.arange(60) % 2 + 7, Mode(xla=True), 1),
-        ("SVDF_CELL_64_4_1", np.full(60, 8), PLAIN, 1),
+        ("SVDF_CELL_64_4_1", np.full(60, 8), Mode(xla=False), 1),
     ],
 )
 def test_a_tagger_learns_in_the_mode_that_suits_it(block, lengths, mode, members):

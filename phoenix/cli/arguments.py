@@ -1,7 +1,9 @@
 """One command's flags and operands, and the flags that commands share."""
 
+import itertools
 import re
 import textwrap
+from collections.abc import Iterator
 from pathlib import Path
 
 from absl import flags
@@ -19,16 +21,24 @@ class Arguments:
         self._operands: list[str] = []
 
     def parse(self, arguments: list[str]) -> None:
-        spelled = [
-            re.sub(r"^--([\w-]+)", lambda m: f"--{m[1].replace('-', '_')}", word) for word in arguments
-        ]
         try:
-            self._operands = self.flags(["phoenix", *spelled])[1:]
+            self._operands = self.flags(["phoenix", *self._spelled(arguments)])[1:]
         except flags.UnrecognizedFlagError as error:
             remedy = did_you_mean(f"--{error.flagname}", (f"--{name}" for name in self.flags))
             raise self.mistake(f"{self.command} has no flag --{error.flagname}.{remedy}") from None
         except flags.Error as error:
             raise self.mistake(f"{error}.") from None
+
+    def _spelled(self, arguments: list[str]) -> Iterator[str]:
+        """With underscores in the names of flags. Their values, and what follows `--`, stay as they are."""
+        words = iter(arguments)
+        for word in words:
+            if word == "--":
+                yield from (word, *words)
+                return
+            yield (word := re.sub(r"^--([\w-]+)", lambda m: f"--{m[1].replace('-', '_')}", word))
+            if word.startswith("--") and word[2:] in self.flags and not self.flags[word[2:]].boolean:
+                yield from itertools.islice(words, 1)
 
     def operands(self, most: int) -> list[str]:
         if len(self._operands) > most:

@@ -1,10 +1,11 @@
 import typing
+from pathlib import Path
 
 from absl import flags
 
 from phoenix.cli.arguments import Arguments, define_module, define_text, define_trial
 from phoenix.cli.output import warn
-from phoenix.cli.running import beside, define_launch_flags, launch_and_report, require_own_folder
+from phoenix.cli.running import Launch, beside, define_launch_flags, launch_and_report, require_own_folder
 from phoenix.cli.spec_flags import define_flag, request_from_flags
 from phoenix.runs.adoption import Source
 from phoenix.runs.blueprints import Blueprint
@@ -39,7 +40,7 @@ def define_flags(values: flags.FlagValues) -> None:
 
 def run(arguments: Arguments) -> int:
     values = arguments.flags
-    source = Run(arguments.run_folder())
+    source = Run(arguments.run_folder(), warn)
     teacher = source.find(values.trial)
     Blueprint.of(source, teacher)  # says so if the weights are gone
     require_own_folder(values.out, source)
@@ -55,4 +56,5 @@ def run(arguments: Arguments) -> int:
     spec.resources.workers = 1
     request = request_from_flags(arguments, Document(f"the student of {source.path}", spec))
     adopted = Source(source, lineage(source.history, teacher)[0])
-    return launch_and_report(arguments, request, beside(source.path, f"student-{teacher.id}"), source=adopted)
+    out = Path(values.out or beside(source.path, f"student-{teacher.id}"))
+    return launch_and_report(arguments, Launch(request, out, source=adopted))

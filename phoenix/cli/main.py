@@ -16,6 +16,7 @@ COMMANDS = {
     "search": "Search for the best model of some data, or resume a search",
     "replay": "Train a trial again, with what it was built from, or given towers",
     "distill": "Teach one small tower what a run's winner knows",
+    "submit": "Run a search or a replay as a Slurm job",
     "predict": "Write a run's predictions for a file",
     "evaluate": "Score a run's model on a file with labels",
     "trials": "List a run's trials, best first",

@@ -16,6 +16,8 @@ from phoenix.space.candidate import Candidate
 
 
 def printable(text: str) -> str:
+    if text.isprintable():
+        return text
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: ascii(match[0])[1:-1], text)
 
 
@@ -65,6 +67,14 @@ def print_table(rows: Iterable[Sequence[object]]) -> None:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def print_json_list(items: Iterable[object]) -> None:
+    """An item a line, which Python writes many times faster than indented JSON."""
+    encode = json.JSONEncoder(allow_nan=False, check_circular=False).encode
+    sys.stdout.write("[")
+    sys.stdout.writelines(f"{',' if number else ''}\n{encode(item)}" for number, item in enumerate(items))
+    print("\n]")
 
 
 def print_json(value: object) -> None:

@@ -24,7 +24,7 @@ def run(arguments: Arguments) -> int:
     if out and os.path.realpath(out) == os.path.realpath(data):
         raise UserError(f"--out {out} is the data file itself. Choose another.")
     arguments.load_modules()
-    columns = Predictor(folder, arguments.flags.trial).predict(data, warn)
+    columns = Predictor(folder, arguments.flags.trial, warn).predict(data, warn)
     with output_file(out, "w") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(columns)

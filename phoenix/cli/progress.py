@@ -15,6 +15,7 @@ from phoenix.runs.trials import Trial
 
 _REDRAW_SECONDS = 0.25
 _QUIET_LOG_SECONDS = 30
+_MOST_TRIALS_SHOWN = 16
 
 
 class LogObserver(Observer):
@@ -29,9 +30,10 @@ class LogObserver(Observer):
     def update(self, status: Status) -> None:
         if time.monotonic() > self._wrote_at + _QUIET_LOG_SECONDS:
             steps = (
-                f"trial {t.id} at step {p.step if p else 0:,} of {status.steps:,}" for t, p in status.running
+                f"trial {t.id} at step {p.step if p else 0:,} of {status.steps:,}"
+                for t, p in status.running[:_MOST_TRIALS_SHOWN]
             )
-            self.note(f"{_stamp(status)} {'; '.join(steps) or 'waiting for a worker'}")
+            self.note(f"{_stamp(status)} {'; '.join(steps) or 'waiting for a worker'}{_unshown(status)}")
 
     def trial_ended(self, trial: Trial, status: Status) -> None:
         line = f"{_stamp(status)} trial {trial.id} {trial.state}"
@@ -46,7 +48,7 @@ class LogObserver(Observer):
         signals.defer()
 
     def stop_requests(self) -> int:
-        return len(signals.received)
+        return signals.insistence()
 
     def close(self) -> None:
         """Gives the terminal back."""
@@ -86,6 +88,11 @@ def _stamp(status: Status) -> str:
     return f"[{status.clock.elapsed():4.0f} s]"
 
 
+def _unshown(status: Status) -> str:
+    count = len(status.running) - _MOST_TRIALS_SHOWN
+    return f"; and {count} more" if count > 0 else ""
+
+
 def _display(status: Status) -> Group:
     limit = f" of {status.clock.limit:.0f}" if status.clock.limit else ""
     most = f" of {status.max_trials}" if status.max_trials else ""
@@ -94,12 +101,14 @@ def _display(status: Status) -> Group:
         headline += (
             f"   best: trial {status.best.id}, {status.objective.name} {output.number(status.best.objective)}"
         )
+    if len(status.running) > _MOST_TRIALS_SHOWN:
+        headline += f"   running: {len(status.running)}"
     if signals.received:
         headline += "   saving; Ctrl-C again to skip"
     elif not status.running:
         headline += "   starting workers"
     rows = Table.grid(padding=(0, 2))
-    for trial, progress in status.running:
+    for trial, progress in status.running[:_MOST_TRIALS_SHOWN]:
         step = progress.step if progress else 0
         detail = f"step {step:,}, loss {output.number(progress.loss)}" if progress else "compiling"
         rows.add_row(f"trial {trial.id}", ProgressBar(status.steps, step, width=24), detail)

@@ -3,7 +3,9 @@ from pathlib import Path
 from absl import flags
 
 from phoenix.cli.arguments import Arguments, define_trial
+from phoenix.cli.output import warn
 from phoenix.cli.running import (
+    Launch,
     beside,
     default_out,
     define_launch_flags,
@@ -28,6 +30,10 @@ def define_flags(values: flags.FlagValues) -> None:
 
 
 def run(arguments: Arguments) -> int:
+    return launch_and_report(arguments, plan(arguments))
+
+
+def plan(arguments: Arguments) -> Launch:
     values = arguments.flags
     if values.spec:
         if arguments.operands(1) or values["trial"].present:
@@ -40,15 +46,15 @@ def run(arguments: Arguments) -> int:
         file = Path(values.spec)
         from_a_run = file.parent.name == "replays" and is_run(file.parent.parent)
         out = beside(file.parent.parent, f"replay-{file.stem}") if from_a_run else default_out(values.spec)
-        return launch_and_report(arguments, _request(arguments, document), out)
-    source = Run(arguments.run_folder())
+        return Launch(_request(arguments, document), Path(values.out or out))
+    source = Run(arguments.run_folder(), warn)
     trial = source.find(values.trial)
     require_own_folder(values.out, source)
     document = Document(f"trial {trial.id} of {source.path}", replay_spec(source.spec, source.history, trial))
     if values.data:
         forget_detected(document.spec, source.read_spec(OWN_SETTINGS))
-    request = _request(arguments, document)
-    return launch_and_report(arguments, request, beside(source.path, f"replay-{trial.id}"), (source, trial))
+    out = beside(source.path, f"replay-{trial.id}")
+    return Launch(_request(arguments, document), Path(values.out or out), (source, trial))
 
 
 def _request(arguments: Arguments, document: Document) -> Request:

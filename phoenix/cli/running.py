@@ -1,6 +1,9 @@
 """What `search`, `replay` and `distill` share: the launch, and how it ended."""
 
+import contextlib
+import sys
 from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
 
 from absl import flags
@@ -19,9 +22,20 @@ from phoenix.spec.request import Request
 RUNS = Path("phoenix-runs")
 
 
+@dataclass(frozen=True)
+class Launch:
+    request: Request
+    out: Path
+    original: tuple[Run, Trial] | None = None  # what a replay is compared with
+    source: Source | None = None
+
+
 def define_launch_flags(values: flags.FlagValues, default_out: str) -> None:
     define_text(values, "out", f"The run folder; by default {default_out}")
-    define_text(values, "executor", "Where the trials run: local", "local")
+    meaning = "Where the trials run: local (the default) or ray"
+    flags.DEFINE_enum("executor", None, ["local", "ray"], meaning, flag_values=values)
+    meaning = "A Ray cluster's HOST:PORT, or auto; by default RAY_ADDRESS, or a new instance on this machine"
+    define_text(values, "ray_address", meaning)
 
 
 def default_out(file: str) -> Path:
@@ -38,21 +52,27 @@ def require_own_folder(out: str | None, source: Run) -> None:
         raise UserError(f"This needs a run folder of its own. Choose another --out than {source.path}.")
 
 
-def launch_and_report(
-    arguments: Arguments,
-    request: Request,
-    out: Path,
-    original: tuple[Run, Trial] | None = None,
-    source: Source | None = None,
-) -> int:
-    values = arguments.flags
-    if values.executor != "local":
-        raise UserError(f"--executor {values.executor} is not supported in this release; local is.")
-    observer = make_observer()
+def placement_from_flags(arguments: Arguments) -> launch.Placement:
+    executor, address = arguments.flags.executor, arguments.flags.ray_address
+    if address and executor == "local":
+        raise arguments.mistake("--ray_address is for --executor ray.")
+    return launch.Placement(executor == "ray" or bool(address), address)
+
+
+def launch_and_report(arguments: Arguments, planned: Launch) -> int:
+    values, placement, observer = arguments.flags, placement_from_flags(arguments), make_observer()
     try:
-        result = launch.search(
-            request, Path(values.out or out), values.module, observer, arguments.started, source
-        )
+        # Ray prints a dead node's log, and stdout is for results.
+        with contextlib.redirect_stdout(sys.stderr if placement.on_ray else sys.stdout):
+            result = launch.search(
+                planned.request,
+                planned.out,
+                values.module,
+                observer,
+                arguments.started,
+                planned.source,
+                placement,
+            )
     finally:
         observer.close()
     run, history = result.run, result.run.history
@@ -64,7 +84,7 @@ def launch_and_report(
         print(f"The replay's last entry, trial {last}, has no score: {output.printable(str(ended.reason))}")
         print(f"Next: {output.command('trials', run.path)}")
     elif winner:
-        report_winner(run, winner, original, values.module)
+        report_winner(run, winner, planned.original, values.module)
     elif failed := [trial for trial in history.trials.values() if trial.state == "failed"]:
         print(f"No trial succeeded. Trial {failed[0].id} failed: {output.printable(str(failed[0].reason))}")
         print(f"Next: {output.command('trials', run.path)}")

@@ -12,7 +12,7 @@ def define_flags(values: flags.FlagValues) -> None:
 
 
 def run(arguments: Arguments) -> int:
-    run = Run(arguments.run_folder())
+    run = Run(arguments.run_folder(), output.warn)
     trial, training = run.find(arguments.flags.trial), run.spec.training
     recipe, lesson = trial.candidate.recipe, trial.candidate.recipe.lesson
     each, steps = (

@@ -12,7 +12,7 @@ class _Signalled(KeyboardInterrupt):
 
 
 def install() -> None:
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, _handle)
 
@@ -21,6 +21,11 @@ def defer() -> None:
     """From now on the caller watches `received`."""
     global _deferred
     _deferred = True
+
+
+def insistence() -> int:
+    """How often one signal has come. A scheduler may send two kinds for one event."""
+    return max(map(received.count, received), default=0)
 
 
 def exit_code() -> int:

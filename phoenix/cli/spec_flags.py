@@ -42,6 +42,7 @@ _FLAGS: dict[str, tuple[str, type | dict[str, int], str]] = {
     "train_steps": ("training.train_steps", int, "The most updates in a trial"),
     "batch_size": ("training.batch_size", int, "Rows in an update"),
     "workers": ("resources.workers", int, "Worker processes; by default one a GPU, or else one a core"),
+    "gpus_per_worker": ("resources.gpus_per_worker", float, "0.25 puts four workers on each GPU"),
 }
 
 
@@ -56,7 +57,9 @@ def define_spec_flags(values: flags.FlagValues, without: Collection[str] = ()) -
 
 def define_flag(values: flags.FlagValues, name: str) -> None:
     _, kind, meaning = _FLAGS[name]
-    define = flags.DEFINE_integer if kind is int else flags.DEFINE_string
+    define = (
+        flags.DEFINE_integer if kind is int else flags.DEFINE_float if kind is float else flags.DEFINE_string
+    )
     (flags.DEFINE_multi_string if name == "label" else define)(name, None, meaning, flag_values=values)
 
 

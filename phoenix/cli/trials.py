@@ -6,6 +6,7 @@ from absl import flags
 
 from phoenix.cli import output
 from phoenix.cli.arguments import Arguments, define_format
+from phoenix.collector import collector_paused
 from phoenix.runs.folder import Run
 from phoenix.runs.trials import Trial
 
@@ -34,14 +35,15 @@ def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_enum("pareto", None, ["parameters", "flops", "latency"], meaning, flag_values=values)
 
 
+@collector_paused()
 def run(arguments: Arguments) -> int:
-    run = Run(arguments.run_folder())
+    run = Run(arguments.run_folder(), output.warn)
     cost, form = arguments.flags.pareto, arguments.flags.format
     trials = run.pareto_front(cost) if cost else run.leaderboard()
     # A measured time would make the listings of equal runs differ, so it is there only when asked for.
     extras = [{cost: getattr(trial, cost)} if cost else {} for trial in trials]
     if form == "json":
-        output.print_json([trial.to_json() | extra for trial, extra in zip(trials, extras, strict=True)])
+        output.print_json_list(trial.to_json() | extra for trial, extra in zip(trials, extras, strict=True))
     elif form == "csv":
         rows = [_flat(trial) | extra for trial, extra in zip(trials, extras, strict=True)]
         columns = dict.fromkeys([*_CSV_COLUMNS, *(name for row in rows for name in row)])

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from phoenix.executors.messages import Lost, Predict, Predicted, Setup
-from phoenix.training.jobs import Job, Outcome, Progress
+from phoenix.training.jobs import Checkpoint, Job, Outcome, Progress
 
-Event = Progress | Outcome | Lost | Predicted
+Event = Progress | Checkpoint | Outcome | Lost | Predicted
 
 
 class Executor(Protocol):
@@ -15,7 +15,19 @@ class Executor(Protocol):
         """In each worker."""
 
     @property
+    def size(self) -> int:
+        """Its workers, also those that have yet to start."""
+
+    @property
     def has_idle_worker(self) -> bool: ...
+
+    def can_use_gpus(self) -> bool:
+        """Before any job. A GPU may be visible and yet lack its libraries, which only a worker can tell."""
+
+    def describe(self) -> str:
+        """The workers and their devices, in a line."""
+
+    def close(self) -> None: ...
 
     def configure(self, setup: Setup) -> None: ...
 
@@ -23,7 +35,7 @@ class Executor(Protocol):
         """To an idle worker. Each job ends in one Outcome or one Lost."""
 
     def predict(self, request: Predict) -> None:
-        """On an idle worker, which answers with Predicted."""
+        """On an idle worker, which answers with Predicted, or is Lost."""
 
     def stop(self, trial_id: int) -> None:
         """Asks for the trial to end after its present chunk."""

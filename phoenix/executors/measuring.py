@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from phoenix.errors import ResumableError
 from phoenix.executors.messages import Measure
 from phoenix.executors.process import WorkerProcess
-from phoenix.executors.resources import Slot
+from phoenix.executors.resources import NO_GPUS, Slot
 from phoenix.signature import Signature
 from phoenix.space.candidate import Candidate
 from phoenix.space.hyperparameters import program_of
@@ -18,6 +18,7 @@ class MeasuringProcess:
     def __init__(self, modules: Sequence[str]) -> None:
         self._modules = modules
         self._known: dict[Hashable, Size] = {}
+        self._is_ready = False
         self._start()
 
     def close(self) -> None:
@@ -27,11 +28,11 @@ class MeasuringProcess:
         """A tower that cannot be built has no size. Its trial fails, and says why."""
         key = program_of(candidate)
         if key not in self._known:
-            if not self._process.is_ready and not self._receive():
+            if not self._is_ready and not self._receive():
                 raise ResumableError(
                     f"The process that measures towers could not start: {self._process.end()[1]}."
                 )
-            self._process.is_ready = True
+            self._is_ready = True
             self._process.send(Measure(candidate, signature, steps))
             if (size := self._receive()) is None:  # a user's block crashed or hung
                 self.close()
@@ -40,7 +41,7 @@ class MeasuringProcess:
         return self._known[key]
 
     def _start(self) -> None:
-        self._process = WorkerProcess(Slot(1, ("-1",)), self._modules)
+        self._process, self._is_ready = WorkerProcess(Slot(1, NO_GPUS), self._modules), False
 
     def _receive(self) -> object:
         try:

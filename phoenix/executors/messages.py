@@ -1,6 +1,7 @@
-"""What the coordinator and a worker say to each other. Workers also send Progress and Outcome."""
+"""What the coordinator and a worker say to each other. Workers also send Progress, Checkpoint and Outcome."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from phoenix.arrays import Array, Rows
 from phoenix.models.saved import SavedModel
@@ -15,6 +16,8 @@ class Setup:
     plan: Plan
     streaming: Streaming
     memory_bytes: int  # of each worker
+    checkpoint_seconds: float
+    gpu_share: float = 1
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,9 @@ class Predict:
 class Ready:
     """The worker has started."""
 
-    has_accelerator: bool
+    host: str
+    gpus: tuple[str, ...]  # that it was given
+    devices: int  # the accelerators that it trains on
 
 
 @dataclass(frozen=True)
@@ -71,9 +76,19 @@ class Predicted:
 
 
 @dataclass(frozen=True)
+class Ended:
+    """From a link: its process is gone. It was killed from outside, crashed, or is on an unfit node."""
+
+    reason: str
+    cause: Literal["killed", "crashed", "unfit"]
+    had_its_order: bool = True
+
+
+@dataclass(frozen=True)
 class Lost:
     """From the executor: the worker of this trial is gone."""
 
     trial_id: int
     reason: str
-    from_outside: bool  # killed by a signal, which may be no fault of the trial's
+    may_be_blameless: bool
+    had_begun: bool = True

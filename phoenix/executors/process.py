@@ -1,4 +1,4 @@
-"""The coordinator's handle on one worker process."""
+"""The coordinator's handle on a worker process of this machine."""
 
 import contextlib
 import os
@@ -7,19 +7,16 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from multiprocessing import Pipe
+from multiprocessing.connection import Connection
 
+from phoenix.executors.messages import Ended
 from phoenix.executors.resources import Slot
 
 
 class WorkerProcess:
     def __init__(self, slot: Slot, modules: Sequence[str]) -> None:
-        self.slot = slot
-        self.is_ready = self.is_busy = self.has_data = False
-        self.trials: set[int] = set()
-        self.last_program: Hashable = None
-        self.heard_at = time.monotonic()
         self.connection, theirs = Pipe()
         # Holds TensorFlow's noise and users' prints; its end explains a crash.
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed by end)
@@ -60,3 +57,45 @@ class WorkerProcess:
         if status == -signal.SIGKILL:
             return status, f"{how}; perhaps out of memory"
         return status, f"{how}; its last output: {lines[-1].strip()[:300]}" if lines else how
+
+
+class ProcessLink:
+    """A pool's link to one process after another."""
+
+    is_placed = True
+
+    def __init__(self, slot: Slot, modules: Sequence[str]) -> None:
+        self.slot, self._modules = slot, modules
+        self.restart()
+
+    @property
+    def connection(self) -> Connection:
+        return self._process.connection
+
+    def send(self, message: object) -> None:
+        if not self.connection.closed:
+            self._process.send(message)
+
+    def receive(self, seconds: float = 0) -> list[object]:
+        if self.connection.closed:
+            time.sleep(max(seconds, 0))
+            return []
+        messages: list[object] = []
+        try:
+            while self.connection.poll(0 if messages else seconds):
+                messages.append(self.connection.recv())
+        except (EOFError, OSError):
+            status, how = self._process.end(patience=2)
+            was_killed = -status in (signal.SIGKILL, signal.SIGTERM)
+            messages.append(Ended(f"the worker crashed ({how})", "killed" if was_killed else "crashed"))
+        return messages
+
+    def kill(self) -> None:
+        self._process.kill()
+
+    def restart(self) -> None:
+        self._process = WorkerProcess(self.slot, self._modules)
+
+    def close(self) -> None:
+        if not self.connection.closed:
+            self._process.end()

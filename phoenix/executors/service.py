@@ -2,6 +2,7 @@
 
 import functools
 import resource
+import socket
 import sys
 import time
 from collections.abc import Sequence
@@ -9,12 +10,14 @@ from multiprocessing.connection import Connection
 
 import numpy as np
 
+from phoenix import machine
 from phoenix.executors.messages import Bars, Done, Measure, Predict, Predicted, Ready, Setup, Stop, Train
 from phoenix.models.bags import build_bag, predict_logits
 from phoenix.models.sizes import Measurer
 from phoenix.space.candidate import Candidate
 from phoenix.space.limits import Size
 from phoenix.training import backend
+from phoenix.training.cohort import Saving
 from phoenix.training.evaluate import evaluate_batch
 from phoenix.training.jobs import Job, Progress
 from phoenix.training.resident import ResidentData
@@ -33,25 +36,27 @@ _REPORT_SECONDS = 0.25
 def serve(connection: Connection, threads: int, modules: Sequence[str]) -> None:
     backend.use_threads(threads)
     load_modules(modules)
-    connection.send(Ready(backend.has_accelerator()))
+    gpus = tuple(machine.visible_gpus())
+    connection.send(Ready(socket.gethostname(), gpus, backend.count_accelerators()))
     workspaces, monitor, settled_bytes = WorkspaceCache(), _Monitor(connection), 0
     measurer = functools.cache(Measurer)
     while True:
         match connection.recv():
-            case Setup(host, plan, streaming, memory_bytes):
+            case Setup(host, plan, streaming, memory_bytes, checkpoint_seconds, gpu_share):
                 in_memory = isinstance(host.features, np.ndarray)
                 data = ResidentData(host) if in_memory else StreamedData(host, plan.batch_size, streaming)
-                stack_bytes = (backend.free_device_bytes() or memory_bytes) // _SHARE_FOR_A_STACK
+                free_bytes = int(gpu_share * (backend.free_device_bytes() or 0)) or memory_bytes
             case Train(jobs):
                 monitor.jobs = {job.trial_id: job for job in jobs}
                 evaluate_batch(
                     jobs,
                     data,
                     plan,
-                    stack_bytes=stack_bytes,
+                    stack_bytes=0 if jobs[0].is_frugal else free_bytes // _SHARE_FOR_A_STACK,
                     workspaces=workspaces,
                     monitor=monitor,
                     deliver=connection.send,
+                    saving=Saving(checkpoint_seconds, connection.send),
                 )
                 monitor.stopped.clear()
                 settled_bytes = settled_bytes or _peak_bytes()

@@ -29,7 +29,7 @@ def main() -> None:
     socket, parent, threads = map(int, sys.argv[1:4])
     die_with(parent)
     # A scheduler signals every process of a job. The coordinator decides, so that trials can be saved.
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1):
         signal.signal(number, signal.SIG_IGN)
     os.set_inheritable(socket, False)
 

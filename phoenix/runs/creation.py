@@ -2,39 +2,42 @@
 
 import dataclasses
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from phoenix.arrays import Array
 from phoenix.errors import UserError
 from phoenix.runs import folder
-from phoenix.runs.journal import JournalWriter
+from phoenix.runs.journal import COPY_SUFFIX, JournalWriter
 from phoenix.runs.lock import LOCK_FILE, RunLock
 from phoenix.runs.storage import PARTIAL_SUFFIX, write_arrays, write_text
 from phoenix.spec.files import spec_text
 from phoenix.spec.generated.phoenix_spec_pb2 import PhoenixSpec
 
 _FIRST_FILES = (folder.SPEC, folder.OWN_SETTINGS, folder.PREPROCESSING, folder.FOLDS, folder.JOURNAL)
+_OWN_NAMES = {LOCK_FILE, folder.MANIFEST, folder.JOURNAL + COPY_SUFFIX, *_FIRST_FILES}
 
 
 def check_usable(path: Path) -> None:
-    """A run, an empty or absent folder, or what a search left when it was killed while laying one out."""
+    """A run, an empty or absent folder, a submitted job's, or what a kill left of a run's first files."""
     if folder.is_run(path) or not path.exists():
         return
     if path.is_dir():
         names = {entry.name.removesuffix(PARTIAL_SUFFIX) for entry in path.iterdir()}
+        names -= {folder.JOBS} if any((path / folder.JOBS).glob("job-*.sh")) else set()
         has_trials = folder.JOURNAL in names and (path / folder.JOURNAL).stat().st_size
-        ours = LOCK_FILE in names and names <= {LOCK_FILE, folder.MANIFEST, *_FIRST_FILES} and not has_trials
-        if ours or not names:
+        ours = LOCK_FILE in names and names <= _OWN_NAMES and not has_trials
+        if ours or not names or folder.is_run(path):  # a rival may have just made it one
             return
     raise UserError(f"{path} exists and is not a run folder. Choose another --out.")
 
 
-def claim(path: Path) -> RunLock:
+def claim(path: Path, notify: Callable[[str], None] = lambda note: None) -> RunLock:
     check_usable(path)
     try:
         path.mkdir(parents=True, exist_ok=True)
-        return RunLock(path)
+        return RunLock(path, notify)
     except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
         raise UserError(f"Cannot write to {path}: {error.strerror}. Choose another --out.") from None
 

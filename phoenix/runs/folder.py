@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from phoenix.arrays import Array, NamedArrays
+from phoenix.collector import collector_paused
 from phoenix.errors import UserError, describe
 from phoenix.metrics import Metric, Scores
 from phoenix.runs.journal import Record, read_journal
 from phoenix.runs.lock import is_locked
 from phoenix.runs.storage import DamagedFile, read_arrays
-from phoenix.runs.trials import CLOSING, History, Trial, best_first
+from phoenix.runs.trials import CLOSING, DAMAGED, History, Trial, best_first
 from phoenix.spec.files import read_spec
 from phoenix.spec.generated.phoenix_spec_pb2 import PhoenixSpec
 from phoenix.spec.problem import objective
@@ -27,6 +28,7 @@ OWN_SETTINGS = "settings.pbtxt"
 PREPROCESSING = "preprocessing.json"
 FOLDS = "folds.npz"
 JOURNAL = "journal.jsonl"
+JOBS = "slurm"  # the folder of batch scripts and their logs
 LOGITS = "validation_logits"  # beside the weights, in a trial's file
 
 _ARRAY_FILE = re.compile(r"weights/[\w-]+\.npz")
@@ -56,10 +58,10 @@ def orphan_record(trial: Trial, history: History) -> Record:
 
 
 class Run:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, notify: Callable[[str], None] = lambda warning: None) -> None:
         if not is_run(path):
             raise UserError(f"{path} is not a run folder: it has no {MANIFEST}. Give the --out of a search.")
-        self.path = path
+        self.path, self._notify = path, notify
         stored = self.read_json(MANIFEST)
         version = stored.get("format_version")
         if isinstance(version, int) and version > FORMAT_VERSION:
@@ -77,7 +79,8 @@ class Run:
     @cached_property
     def history(self) -> History:
         is_live = is_locked(self.path)  # asked first, so that a search that ends meanwhile leaves no orphans
-        history = History(read_journal(self.path / JOURNAL))
+        with collector_paused():
+            history = History(read_journal(self.path / JOURNAL, self._notify))
         for trial in [] if is_live else history.running():
             history.apply(orphan_record(trial, history))
         return history
@@ -103,8 +106,9 @@ class Run:
         replayed = [trial for trial in trials if trial.id == last]
         if last and not (single_tower and replayed and replayed[0].candidate.kind == "ensemble"):
             trials = replayed
-        fitting = (trial for trial in trials if not single_tower or trial.candidate.kind != "ensemble")
-        return next(iter(best_first(fitting, self.objective)), None)
+        fitting = [trial for trial in trials if not single_tower or trial.candidate.kind != "ensemble"]
+        usable = [trial for trial in fitting if trial.weights]  # the best is, unless its file was damaged
+        return next(iter(best_first(usable or fitting, self.objective)), None)
 
     def find(self, name: str) -> Trial:
         """`name` is an id, "best" or "best_tower"."""
@@ -134,7 +138,7 @@ class Run:
             )
         if trial.weights is None:
             raise UserError(
-                f"The weights of trial {trial.id} were pruned. "
+                f"The weights of trial {trial.id} were {'damaged' if trial.reason == DAMAGED else 'pruned'}. "
                 f"Train it again with: phoenix replay {self.path} --trial {trial.id}"
             )
         return read_arrays(self.array_file(trial.weights), wanted)

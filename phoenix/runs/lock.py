@@ -1,50 +1,142 @@
-"""One writer a run folder. The kernel holds the lock, so it ends with its process however that dies."""
+"""One writer a run folder.
 
+On one host the kernel's lock decides, and ends with its process however that dies. Network file systems may
+keep such locks to each host, keep a dead host's, or have none, so the holder also renews a lease.
+"""
+
+import contextlib
+import errno
 import fcntl
 import os
+import secrets
 import socket
+import threading
 import time
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
-from phoenix.errors import UserError
+from phoenix.errors import ResumableError, UserError
+from phoenix.runs.storage import write_all
 
 LOCK_FILE = "phoenix.lock"
 
+RENEWAL_SECONDS, LEASE_SECONDS = 2.0, 30.0
+_MOST_CLOCK_SKEW_SECONDS = 600
 # A reader that asks whether the search lives takes the lock for an instant.
 _ATTEMPTS, _PAUSE_SECONDS = 10, 0.05
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
+
+
+@dataclass(frozen=True)
+class _Holder:
+    name: str = ""
+    token: str = ""  # none once it has let go, or if it keeps no lease
+    renewed: float = 0
+
+    @classmethod
+    def of(cls, path: Path) -> "_Holder":
+        try:
+            with path.open(errors="replace") as file:  # opened anew, which gets past NFS's cache
+                name, token = file.readline().strip(), file.readline().strip()
+                return cls(name, token, os.fstat(file.fileno()).st_mtime)
+        except FileNotFoundError:
+            return cls()
+
+    def needs_its_lease(self, *, has_locks: bool) -> bool:
+        return bool(self.token) and not (has_locks and self.name.endswith(f" on {socket.gethostname()}"))
 
 
 class RunLock:
-    def __init__(self, folder: Path) -> None:
-        self._file = (folder / LOCK_FILE).open("a+")
-        for _ in range(_ATTEMPTS):
-            if _try_lock(self._file.fileno(), fcntl.LOCK_EX):
-                self._file.truncate(0)
-                print(f"process {os.getpid()} on {socket.gethostname()}", file=self._file, flush=True)
-                return
-            time.sleep(_PAUSE_SECONDS)
-        self._file.seek(0)
-        holder = self._file.read().strip()
-        self._file.close()
-        raise UserError(
-            f"Another search is running in {folder} ({holder}). Wait for it, or choose another --out."
-        )
+    def __init__(self, folder: Path, notify: Callable[[str], None] = lambda note: None) -> None:
+        self._path, self._token = folder / LOCK_FILE, secrets.token_hex(8)
+        self._file = self._path.open("a+b", buffering=0)
+        try:
+            self._take(notify)
+        except BaseException:
+            self._file.close()
+            raise
+        self._released = threading.Event()
+        self._renewer = threading.Thread(target=self._renew, daemon=True)
+        self._renewer.start()
+
+    def require_held(self) -> None:
+        """Before each write: a search that stood still for a whole lease may have been taken for dead."""
+        if (holder := _Holder.of(self._path)).token != self._token:
+            other = f"another search ({holder.name})" if holder.name else "something else"
+            raise ResumableError(f"The lock of {self._path.parent} was taken by {other}, so this one ends.")
 
     def release(self) -> None:
-        self._file.close()
+        self._released.set()
+        self._renewer.join()
+        with self._file, contextlib.suppress(OSError):
+            if _Holder.of(self._path).token == self._token:
+                self._file.truncate(0)
+
+    def _take(self, notify: Callable[[str], None]) -> None:
+        is_free = _try_lock(self._file.fileno(), fcntl.LOCK_EX, _ATTEMPTS)
+        holder = _Holder.of(self._path)
+        if holder.needs_its_lease(has_locks=is_free is not None):
+            self._wait_out(holder, notify)
+            if is_free is False:  # the file server keeps a dead host's lock
+                self._file.close()
+                self._path.unlink(missing_ok=True)
+                self._file = self._path.open("a+b", buffering=0)
+                is_free = _try_lock(self._file.fileno(), fcntl.LOCK_EX, _ATTEMPTS)
+        if is_free is False:
+            raise already_running(self._path.parent)
+        self._file.truncate(0)
+        write_all(self._file, f"process {os.getpid()} on {socket.gethostname()}\n{self._token}\n".encode())
+        os.fsync(self._file.fileno())
+
+    def _wait_out(self, holder: _Holder, notify: Callable[[str], None]) -> None:
+        """Hosts' clocks may disagree, so the lease is watched instead of being read."""
+        if time.time() > holder.renewed + _MOST_CLOCK_SKEW_SECONDS:
+            return
+        notify(f"The run folder is locked by {holder.name}. Waiting up to {LEASE_SECONDS:g} s for its pulse.")
+        for _ in range(round(2 * LEASE_SECONDS / RENEWAL_SECONDS)):
+            time.sleep(RENEWAL_SECONDS / 2)
+            if not (now := _Holder.of(self._path)).token:
+                return
+            if now != holder:
+                raise already_running(self._path.parent)
+
+    def _renew(self) -> None:
+        while not self._released.wait(RENEWAL_SECONDS):
+            with contextlib.suppress(OSError):  # the next write finds out
+                os.utime(self._file.fileno())
+
+
+def already_running(folder: Path) -> UserError:
+    holder = _Holder.of(folder / LOCK_FILE).name or "just starting"
+    return UserError(
+        f"Another search is running in {folder} ({holder}). Wait for it, or choose another --out."
+    )
 
 
 def is_locked(folder: Path) -> bool:
     try:
         with (folder / LOCK_FILE).open() as file:
-            return not _try_lock(file.fileno(), fcntl.LOCK_SH)
+            is_free = _try_lock(file.fileno(), fcntl.LOCK_SH)
     except FileNotFoundError:
         return False
+    holder = _Holder.of(folder / LOCK_FILE)
+    if holder.needs_its_lease(has_locks=is_free is not None):
+        return time.time() < holder.renewed + LEASE_SECONDS
+    return is_free is False
 
 
-def _try_lock(descriptor: int, kind: int) -> bool:
-    try:
-        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+def _try_lock(descriptor: int, kind: int, attempts: int = 1) -> bool | None:
+    """None where the file system has no locks."""
+    for attempt in range(attempts):
+        time.sleep(_PAUSE_SECONDS if attempt else 0)
+        try:
+            fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+            return True
+        except BlockingIOError:
+            continue
+        except OSError as error:
+            if error.errno in _NO_LOCKS:
+                return None
+            raise
+    return False

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import re
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
@@ -10,12 +11,16 @@ from phoenix.metrics import Scores
 from phoenix.runs.creation import write_manifest
 from phoenix.runs.folder import FORMAT_VERSION, JOURNAL, LOGITS, SPEC, Run, orphan_record, replay_file
 from phoenix.runs.journal import JournalWriter, Record
-from phoenix.runs.storage import DamagedFile, read_arrays, write_arrays, write_text
+from phoenix.runs.lock import RunLock
+from phoenix.runs.storage import PARTIAL_SUFFIX, WEIGHTS, DamagedFile, read_arrays, write_arrays, write_text
 from phoenix.runs.trials import CLOSING, FINISHED, Part, Trial, candidate_fields
 from phoenix.space.candidate import Candidate
 from phoenix.spec.files import spec_text
 from phoenix.spec.replay import replay_spec
-from phoenix.training.jobs import Outcome
+from phoenix.training.jobs import Checkpoint, Outcome
+
+# Also what a kill left half written, or unrecorded.
+_OWN_ARRAYS = re.compile(rf"(from-)*\d+-(step|closing)\d+-(weights|checkpoint)\.npz({PARTIAL_SUFFIX})?")
 
 
 def close_orphans(run: Run) -> None:
@@ -23,19 +28,23 @@ def close_orphans(run: Run) -> None:
     history = run.history
     with contextlib.closing(JournalWriter(run.path / JOURNAL)) as journal:
         for trial in history.running():
-            journal.append(orphan_record(trial, history))
+            journal.append(record := orphan_record(trial, history))
+            history.apply(record)
 
 
 class Recorder:
-    """The caller holds the run's lock. `elapsed` tells the run's time so far."""
-
-    def __init__(self, run: Run, elapsed: Callable[[], float]) -> None:
+    def __init__(self, run: Run, lock: RunLock, elapsed: Callable[[], float]) -> None:
+        """`elapsed` tells the run's time so far."""
+        lock.require_held()
         self.run = run
         self.history = run.history
-        self._elapsed = elapsed
+        self._lock, self._elapsed = lock, elapsed
         self._journal = JournalWriter(run.path / JOURNAL)
-        for name in ("weights", "replays"):
+        for name in (WEIGHTS, "replays"):
             (run.path / name).mkdir(exist_ok=True)
+        own = (file for file in (run.path / WEIGHTS).iterdir() if _OWN_ARRAYS.fullmatch(file.name))
+        for file in set(own) - {run.path / name for name in self.history.files}:
+            file.unlink()
         write_text(run.path / SPEC, spec_text(run.spec, run.path))
         if run.manifest.format_version < FORMAT_VERSION:  # each version so far only adds to the one before
             run.manifest = dataclasses.replace(run.manifest, format_version=FORMAT_VERSION)
@@ -49,6 +58,12 @@ class Recorder:
         self._write_replay(trial)
         self._append({"event": "started", **_start_fields(trial)})
         return trial
+
+    def save(self, checkpoint: Checkpoint) -> None:
+        name = f"{WEIGHTS}/{checkpoint.trial_id}-step{checkpoint.step}-checkpoint.npz"
+        self._write_file(name, checkpoint.arrays)
+        self.change(checkpoint.trial_id, checkpoint=name, lost_workers=0)
+        self._delete_released()
 
     def finish(self, outcome: Outcome, metrics: Scores, towers: Sequence[Part] = ()) -> Trial:
         """An interrupted trial that brings no weights keeps those of its earlier attempt."""
@@ -109,6 +124,7 @@ class Recorder:
 
     def _append(self, record: Record, at_least: float = 0) -> None:
         record["elapsed"] = round(max(self._elapsed(), at_least), 3)
+        self._lock.require_held()
         self._journal.append(record)
         self.history.apply(record)
 
@@ -131,7 +147,7 @@ class Recorder:
             "flops": sum(part.flops for part in towers) or outcome.flops,
             "latency": sum(part.latency for part in towers) or outcome.latency,
             "rungs": outcome.rungs,
-            **self._write_arrays(outcome, f"weights/{outcome.trial_id}-{attempt}"),
+            **self._write_arrays(outcome, f"{WEIGHTS}/{outcome.trial_id}-{attempt}"),
         }
         if outcome.state != "completed" or before.steps or before.id == CLOSING:
             self._write_replay(dataclasses.replace(before, **fields))  # else it is as it was at the start
@@ -145,10 +161,15 @@ class Recorder:
         for role, arrays in contents.items():
             if arrays:
                 name = files[role] = f"{stem}-{role}.npz"
-                write_arrays(self.run.path / name, arrays)
+                self._write_file(name, arrays)
         return files
 
+    def _write_file(self, name: str, arrays: NamedArrays) -> None:
+        self._lock.require_held()
+        write_arrays(self.run.path / name, arrays)
+
     def _write_replay(self, trial: Trial) -> None:
+        self._lock.require_held()
         path = replay_file(self.run.path, trial.id)
         write_text(path, spec_text(replay_spec(self.run.spec, self.history, trial), path.parent))
 

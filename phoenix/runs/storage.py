@@ -1,7 +1,8 @@
 """Files that are either whole and on disk, or absent."""
 
+import errno
+import io
 import os
-import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,9 @@ from phoenix.arrays import NamedArrays
 from phoenix.errors import UserError, describe
 
 PARTIAL_SUFFIX = ".phoenix-partial"
+WEIGHTS = "weights"  # the folder
+
+_ERRNOS_OF_DAMAGE = (None, errno.ENOENT, errno.EISDIR, errno.EINVAL)
 
 
 @contextmanager
@@ -37,6 +41,11 @@ def sync_folder(folder: Path) -> None:
         os.close(descriptor)
 
 
+def write_all(file: io.FileIO, unwritten: bytes) -> None:
+    while unwritten:
+        unwritten = unwritten[file.write(unwritten) :]
+
+
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as file:
         file.write(text.encode())
@@ -48,15 +57,19 @@ def write_arrays(path: Path, arrays: NamedArrays) -> None:
 
 
 def read_arrays(path: Path, wanted: Callable[[str], bool] = lambda name: True) -> NamedArrays:
+    remedy = ", or run the search's command again to go on without it" if path.parent.name == WEIGHTS else ""
     try:
         with np.load(path, allow_pickle=False) as arrays:
             return {name: arrays[name] for name in filter(wanted, arrays.files)}
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise DamagedFile(path, describe(error)) from None
+    except Exception as error:  # damage raises many kinds
+        if isinstance(error, MemoryError) or getattr(error, "errno", None) not in _ERRNOS_OF_DAMAGE:
+            raise  # no fault of the file's
+        raise DamagedFile(path, describe(error), remedy) from None
 
 
 class DamagedFile(UserError):
-    def __init__(self, place: Path | str, detail: str) -> None:
+    def __init__(self, place: Path | str, detail: str, other_remedy: str = "") -> None:
         super().__init__(
-            f"{place} is missing or damaged ({detail}). Restore it from a copy of the run folder."
+            f"{place} is missing or damaged ({detail}). "
+            f"Restore it from a copy of the run folder{other_remedy}."
         )

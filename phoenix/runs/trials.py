@@ -14,6 +14,9 @@ State = Literal["running", "completed", "stopped", "failed", "interrupted"]
 
 FINISHED: tuple[State, ...] = ("completed", "stopped", "failed")  # these count towards the budget
 CLOSING = 0  # the id of the closing ensemble
+DAMAGED = "its weights were damaged"  # as a reason
+
+_NO_RECIPE = Recipe()
 
 
 @dataclass(frozen=True)
@@ -63,19 +66,22 @@ class Trial:
     flops: int | None = None
     latency: float | None = None  # in seconds a row
     rungs: Sequence[float] = ()  # its validation loss at each that it reached
+    lost_workers: int = 0  # since its last checkpoint
 
     @property
     def parts(self) -> tuple[Part, ...]:
+        if self.towers or not self.candidate.has_own_tower:
+            return tuple(dataclasses.replace(part, file=part.file or self.weights) for part in self.towers)
         own = Part(
             self.id,
             self.candidate.architecture,
             self.candidate.hparams,
             self.parameters or 0,
+            file=self.weights,
             flops=self.flops or 0,
             latency=self.latency or 0,
         )
-        towers = self.towers or ((own,) if self.candidate.has_own_tower else ())
-        return tuple(dataclasses.replace(part, file=part.file or self.weights) for part in towers)
+        return (own,)
 
     @property
     def files(self) -> set[str]:
@@ -87,7 +93,7 @@ class Trial:
         return {
             "id": self.id,
             "state": self.state,
-            **{name: value for name, value in candidate_fields(self.candidate).items() if name != "recipe"},
+            **_tower_fields(self.candidate),
             "objective": self.objective,
             "metrics": self.metrics,
             "test_metrics": self.test_metrics,
@@ -115,12 +121,16 @@ class Trial:
 
 def candidate_fields(candidate: Candidate) -> Record:
     recipe = {name: value for name, value in dataclasses.asdict(candidate.recipe).items() if value}
+    return _tower_fields(candidate) | ({"recipe": recipe} if recipe else {})
+
+
+def _tower_fields(candidate: Candidate) -> Record:
     return {
         "kind": candidate.kind,
         "architecture": list(candidate.architecture),
         "hparams": dict(sorted(candidate.hparams.items())),
         "parents": list(candidate.parents),
-    } | ({"recipe": recipe} if recipe else {})
+    }
 
 
 def best_first(trials: Iterable[Trial], objective: Metric) -> list[Trial]:
@@ -134,29 +144,35 @@ def best_first(trials: Iterable[Trial], objective: Metric) -> list[Trial]:
 
 
 class History:
-    def __init__(self, records: list[Record]) -> None:
+    def __init__(self, records: Iterable[Record]) -> None:
         self.trials: dict[int, Trial] = {}
         self.closing: Trial | None = None
         self.is_closed = False  # whether the closing selection has seen every score
         self.closings = 0
         self.finish_order: list[int] = []
         self.elapsed = 0.0  # over all the commands that have worked on the run
-        self.released: set[str] = set()  # files that the journal once named, and no longer needs
+        self.released: set[str] = set()  # files that are no longer needed, since the journal was read
         self._users: Counter[str] = Counter()
-        for record in records:
-            self.apply(record)
+        self._finished: set[int] = set()
+        self._with_weights: dict[int, Trial] = {}
+        for start, fields in self._folded(records):
+            self._put(start["id"], _trial(start, fields))
 
     def apply(self, record: Record) -> None:
-        self.elapsed = record["elapsed"]
+        self._follow(record)
         match record["event"]:
             case "started":
-                self.trials[record["id"]] = _started(record)
+                self._put(record["id"], _trial(record, {}))
             case "changed":
-                self._change(self.get(record["id"]), record["fields"])
+                self._put(
+                    record["id"], dataclasses.replace(self.get(record["id"]), **_typed(record["fields"]))
+                )
             case "closed":
-                before, self.is_closed, self.closings = self.closing, True, self.closings + 1
-                self.closing = _changed(_started(record), record["fields"]) if "fields" in record else None
-                self._move_files(before, self.closing)
+                self._put(CLOSING, _trial(record, record["fields"]) if "fields" in record else None)
+
+    @property
+    def files(self) -> set[str]:
+        return set(self._users)
 
     def get(self, trial_id: int) -> Trial:
         return self.closing if trial_id == CLOSING and self.closing else self.trials[trial_id]
@@ -170,48 +186,79 @@ class History:
 
     def ranked_with_weights(self, objective: Metric) -> list[Trial]:
         """Few, however long the run is."""
-        return best_first([trial for trial in self.trials.values() if trial.weights], objective)
+        return best_first(self._with_weights.values(), objective)
 
     def running(self) -> list[Trial]:
         return [trial for trial in self.trials.values() if trial.state == "running"]
 
-    def _change(self, before: Trial, fields: Record) -> None:
-        after = _changed(before, fields)
-        self._move_files(before, after)
-        if before.id == CLOSING:
-            self.closing = after
+    def _folded(self, records: Iterable[Record]) -> Iterable[tuple[Record, Record]]:
+        """Each trial's start and its last fields, several times quicker than applying each record."""
+        folded: dict[int, tuple[Record, Record]] = {}
+        for record in records:
+            self._follow(record)
+            if record["event"] == "changed":
+                folded[record["id"]][1].update(record["fields"])
+            elif "id" in record:
+                folded[record["id"]] = record, record.get("fields", {})
+            elif record["event"] == "closed":
+                folded.pop(CLOSING, None)
+        return folded.values()
+
+    def _follow(self, record: Record) -> None:
+        """What depends on the order of the records."""
+        self.elapsed = record["elapsed"]
+        if record["event"] == "closed":
+            self.is_closed, self.closings = True, self.closings + 1
+        elif record["event"] == "changed":
+            trial_id, fields = record["id"], record["fields"]
+            self.is_closed &= "objective" not in fields and fields.get("reason") != DAMAGED
+            if fields.get("state") in FINISHED and trial_id not in self._finished:
+                self._finished.add(trial_id)
+                self.finish_order.append(trial_id)
+
+    def _put(self, trial_id: int, trial: Trial | None) -> None:
+        before = self.closing if trial_id == CLOSING else self.trials.get(trial_id)
+        if before or (trial and (trial.weights or trial.checkpoint)):
+            self._move_files(before, trial)
+        if trial_id == CLOSING or trial is None:
+            self.closing = trial
             return
-        self.trials[before.id] = after
-        self.is_closed &= "objective" not in fields
-        if after.state in FINISHED and before.state not in FINISHED:
-            self.finish_order.append(after.id)
+        self.trials[trial_id] = trial
+        if trial.weights:
+            self._with_weights[trial_id] = trial
+        else:
+            self._with_weights.pop(trial_id, None)
 
     def _move_files(self, before: Trial | None, after: Trial | None) -> None:
         old, new = (trial.files if trial else set() for trial in (before, after))
         self._users.update(new)
         self._users.subtract(old)
-        self.released |= {file for file in old if not self._users[file]}
+        for file in [file for file in old if not self._users[file]]:
+            del self._users[file]
+            self.released.add(file)
         self.released -= new
 
 
-def _started(record: Record) -> Trial:
-    recipe = _with_tuples(record.get("recipe", {}))
-    if "lesson" in recipe:
-        recipe["lesson"] = Lesson(**recipe["lesson"])
+def _trial(start: Record, fields: Record) -> Trial:
     candidate = Candidate(
-        tuple(record["architecture"]),
-        record["hparams"],
-        tuple(record["parents"]),
-        record["kind"],
-        Recipe(**recipe),
+        tuple(start["architecture"]),
+        start["hparams"],
+        tuple(start["parents"]),
+        start["kind"],
+        _recipe(start["recipe"]) if "recipe" in start else _NO_RECIPE,
     )
-    return Trial(record["id"], candidate, record["seed"], record["threads"])
+    return Trial(start["id"], candidate, start["seed"], **{"threads": start["threads"], **_typed(fields)})
 
 
-def _changed(trial: Trial, fields: Record) -> Trial:
-    if "towers" in fields:
-        fields = fields | {"towers": tuple(Part(**_with_tuples(part)) for part in fields["towers"])}
-    return dataclasses.replace(trial, **fields)
+def _recipe(stored: Record) -> Recipe:
+    lesson: Record = {"lesson": Lesson(**stored["lesson"])} if "lesson" in stored else {}
+    return Recipe(**_with_tuples(stored) | lesson)
+
+
+def _typed(fields: Record) -> Record:
+    if "towers" not in fields:
+        return fields
+    return fields | {"towers": tuple(Part(**_with_tuples(part)) for part in fields["towers"])}
 
 
 def _with_tuples(fields: Record) -> Record:

@@ -41,7 +41,7 @@ class Schedule:
         self._why_over = why_over
         self._options, self._suggestions, self._rounds = options, suggestions, rounds
         self._has_weights, self._has_stem = has_weights, has_stem
-        self._ranking: list[Observation] = []  # the completed trials, best first
+        self._ranking: list[Observation] = []  # the completed trials, best first, until their weights go
         self._first_completed: int | None = None
         self._tried: set[tuple[object, ...]] = set()  # groups, and students that no strategy proposed
         self._running: Collection[int] = ()
@@ -56,8 +56,9 @@ class Schedule:
         self._rounds.tell(result)
         if result.objective is not None and not result.stopped:
             loss = -result.objective if self._rounds.maximize else result.objective
-            seen = Observation(result.trial_id, result.candidate, loss)
-            bisect.insort(self._ranking, seen, key=lambda seen: (seen.loss, seen.trial_id))
+            if self._has_weights(result.trial_id):
+                seen = Observation(result.trial_id, result.candidate, loss)
+                bisect.insort(self._ranking, seen, key=lambda seen: (seen.loss, seen.trial_id))
             self._first_completed = self._first_completed or result.trial_id
 
     def propose(self, running: Collection[int]) -> Candidate | None:
@@ -104,13 +105,13 @@ class Schedule:
         """The trials whose weights later ones may ask for."""
         options, ensemble = self._options, self._options.ensemble
         start = round_start(self._rounds.next_id, options)
-        wanted = transfer.donor_pool(options.transfer, self._ranking)
+        wanted = transfer.donor_pool(options.transfer, self._usable())
         wanted += self._best(ensemble.shortlist, "tower")
         for up_to in {start or None, None}:
             wanted += self._best(ensemble.has_rounds, up_to=up_to)
             wanted += self._teachers(up_to) if options.distillation else []
         if options.transfer.kind == "snapshot":
-            wanted += self._rounds.likely_parents(self._ranking, start)
+            wanted += self._rounds.likely_parents(self._usable(), start)
         owner = [self._first_completed] if options.shares_input and self._first_completed else []
         return {*owner, *(seen.trial_id for seen in wanted)}
 
@@ -167,8 +168,7 @@ class Schedule:
     def _warmed(self, tower: Candidate) -> Candidate:
         options, usable = self._options.transfer, self._usable()
         if options.kind == "snapshot":
-            pool = [seen for seen in self._ranking if seen.trial_id in tower.parents[:1]]
-            pool = [seen for seen in pool if self._has_weights(seen.trial_id)]
+            pool = [seen for seen in usable if seen.trial_id in tower.parents[:1]]
         else:
             pool = transfer.donor_pool(options, usable)
         input_from = self._first_completed if self._options.shares_input else None
@@ -189,8 +189,9 @@ class Schedule:
         )
         return list(itertools.islice(fitting, count))
 
-    def _usable(self) -> Iterator[Observation]:
-        return (seen for seen in self._ranking if self._has_weights(seen.trial_id))
+    def _usable(self) -> list[Observation]:
+        self._ranking = [seen for seen in self._ranking if self._has_weights(seen.trial_id)]
+        return self._ranking
 
     def _first_untried(self, candidates: Iterator[Candidate]) -> Candidate | None:
         untried = next((one for one in candidates if _identity(one) not in self._tried), None)

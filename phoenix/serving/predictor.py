@@ -27,7 +27,8 @@ from phoenix.spec.problem import tower_signature
 
 
 class Predictor:
-    def __init__(self, path: Path, trial: str = "best") -> None:
+    def __init__(self, path: Path, trial: str = "best", notify: Notify = lambda warning: None) -> None:
+        self._notify = notify
         try:
             self._load(path, trial)
         except DamagedFile:  # a running search may have just pruned the file that its journal named
@@ -76,7 +77,7 @@ class Predictor:
             yield Cache(Path(folder), resources.cache(self._spec).memory_bytes)
 
     def _load(self, path: Path, trial: str) -> None:
-        run = Run(path)
+        run = Run(path, self._notify)
         self.trial = run.find(trial)
         self._saved = Blueprint.of(run, self.trial).load(run)
         self.preprocessing: Fitted = from_json(run.read_json(PREPROCESSING))

@@ -39,8 +39,9 @@ def fit_to_time(
     *,
     has_portfolio: bool,
     has_gpu: bool,
+    workers: int | None = None,
 ) -> PhoenixSpec:
-    """Leaves alone what the user chose, and all of it if they chose the steps."""
+    """Leaves alone what the user chose, and all of it if they chose the steps. `workers` are a cluster's."""
     if (
         signature.family != "table"
         or not budget(spec).seconds
@@ -52,7 +53,7 @@ def fit_to_time(
     fitted.CopyFrom(spec)
     training = fitted.training
     rows_a_second = (_CORES_IN_A_GPU if has_gpu else 1) / _seconds_a_row(spec, signature)
-    work = _trial_seconds(spec) * rows_a_second  # the rows in all of a trial's steps
+    work = _trial_seconds(spec, workers) * rows_a_second  # the rows in all of a trial's steps
     if not (training.folds or spec.data.validation_path or training.HasField("holdout_fraction")):
         training.folds = _folds(rows, rarest_class, work)
         if training.folds == 1 and rows >= _FEWEST_ROWS_FOR_A_TENTH:
@@ -87,8 +88,9 @@ def _seconds_a_row(spec: PhoenixSpec, signature: Signature) -> float:
     return _SECONDS_A_BLOCK * blocks + _SECONDS_AN_INPUT * inputs + _SECONDS_A_BIN * numbers * sizes.bins
 
 
-def _trial_seconds(spec: PhoenixSpec) -> float:
-    limits, workers = budget(spec), spec.resources.workers or len(machine.visible_gpus()) or machine.cores()
+def _trial_seconds(spec: PhoenixSpec, workers: int | None) -> float:
+    limits = budget(spec)
+    workers = workers or spec.resources.workers or len(machine.visible_gpus()) or machine.cores()
     assert limits.seconds
     trials = _USUAL_TRIALS * (limits.seconds * workers / _USUAL_CORE_SECONDS) ** _GROWTH_OF_TRIALS
     return min(limits.seconds / max(trials / workers, _FEWEST_ROUNDS), (limits.trial_seconds or math.inf) / 2)

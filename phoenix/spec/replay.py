@@ -24,6 +24,7 @@ _KEPT = (
     "merge_losses_of_multitask",
     "pass_label_dict_as_is",
     "shared_width",
+    "use_synchronous_optimizer",
 )
 # An average draws on donors that drew on others, so its lineage soon is the whole run.
 _MOST_ENTRIES_WITH_DONORS = 64

@@ -1,6 +1,7 @@
 """No field is silently ignored: it works, is refused, or is accepted with a note."""
 
 from phoenix.errors import did_you_mean
+from phoenix.loading import backend_name
 from phoenix.search.registry import BUILT_IN, strategy_names
 from phoenix.spec.document import Document
 from phoenix.spec.generated.phoenix_spec_pb2 import PhoenixSpec
@@ -14,8 +15,6 @@ SEARCH_TYPES = {
     "genetic": PhoenixSpec.ADAPTIVE_COORDINATE_DESCENT_GENETIC,
 }
 DEFAULT_STRATEGY = "auto"
-
-UNSUPPORTED_FIELDS = ("use_synchronous_optimizer",)
 
 DESCENTS = ("coordinate_descent", "constrained_descent", "genetic")
 WITH_PARENTS = (*DESCENTS, "auto", "regularized_evolution")
@@ -63,18 +62,26 @@ def why_unknown_strategy(name: str) -> str:
 
 
 def scales_training(spec: PhoenixSpec) -> bool:
-    return spec.use_parameter_scaled_training and strategy_name(spec) in WITH_PARENTS
+    is_asked = spec.use_parameter_scaled_training and not spec.use_synchronous_optimizer
+    return is_asked and strategy_name(spec) in WITH_PARENTS
 
 
 def check_support(document: Document) -> None:
-    for name in filter(document.has, UNSUPPORTED_FIELDS):
-        if document.get(name):
-            document.complain(name, f"{name} is not supported in this release. Remove it.")
-        else:
-            document.note(name, f"{name} is at its default, and has no effect.")
+    _check_synchronous(document)
     if document.has("strategy") and document.spec.strategy not in strategy_names():
         document.complain("strategy", why_unknown_strategy(document.spec.strategy))
     _note_unread_fields(document)
+
+
+def _check_synchronous(document: Document) -> None:
+    spec, name = document.spec, "use_synchronous_optimizer"
+    if not spec.use_synchronous_optimizer:
+        if spec.resources.gpus_per_worker > 1:
+            document.note("resources.gpus_per_worker", f"Without {name}, a worker trains on one GPU.")
+    elif backend_name() != "tensorflow":
+        document.complain(name, f"{name} needs the TensorFlow back end. Remove it, or unset KERAS_BACKEND.")
+    elif spec.use_parameter_scaled_training:
+        document.note(name, f"{name} turns use_parameter_scaled_training off.")
 
 
 def _note_unread_fields(document: Document) -> None:

@@ -22,7 +22,12 @@ from phoenix.spec.towers import check_hparams, value_problem
 from phoenix.text import similar_file
 
 _SEVERAL: Bound = "2 or more", lambda value: value >= 2
+_GPUS: Bound = (
+    "0, a fraction from 0.01, or a whole number up to 64",
+    lambda value: 0.01 <= value < 1 or value in range(65),
+)
 _BOUNDS: list[tuple[Bound, str]] = [
+    (_GPUS, "resources.gpus_per_worker"),
     (between(1, 1000), "minimum_depth maximum_depth num_blocks_in_cell training.folds"),
     (between(0, 1), "increase_complexity_probability mutate_probability crossover_probability"),
     (between(0, 1), "random_architecture_probability auxiliary_head_loss_weight training.warmup_fraction"),
@@ -180,7 +185,7 @@ def _check_training(document: Document) -> None:
         for index, value in enumerate(getattr(spec.training, field)):
             if problem := value_problem(name, value):
                 document.complain(f"training.{field}[{index}]", problem)
-    for path in ("budget.time_limit", "budget.trial_time_limit"):
+    for path in ("budget.time_limit", "budget.trial_time_limit", "resources.checkpoint_every"):
         if document.has(path) and not parse_duration(document.get(path)):
             document.complain(
                 path, f'{path} must be a time such as 90s, 10m or 2h, not "{document.get(path)}".'

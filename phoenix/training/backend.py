@@ -1,8 +1,9 @@
-"""The four things that `keras.ops` lacks: gradient, vectorise, loop and compile. And the device."""
+"""The four things that `keras.ops` lacks: gradient, vectorise, loop and compile. And the devices."""
 
 import contextlib
+import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -11,6 +12,8 @@ from phoenix import machine
 
 Tensor = Any
 Tree = Any  # tensors, in nested lists and tuples
+# Runs a function on a part for each device. Of its two results, the first is summed and the second is one's.
+Mirror = Callable[[Callable[[Tree], tuple[Tree, Tree]], Sequence[Tree]], tuple[Tree, Tree]]
 
 loop: Callable[[Any, Any, Callable[[Tensor, Tree], Tree], Tree], Tree] = keras.ops.fori_loop
 vectorize: Callable[[Callable[[Tree], Tree], Tree], Tree] = keras.ops.vectorized_map
@@ -37,8 +40,26 @@ if keras.backend.backend() == "tensorflow":
             tf.config.threading.set_intra_op_parallelism_threads(threads)
             tf.config.threading.set_inter_op_parallelism_threads(1)
 
-    def has_accelerator() -> bool:
-        return bool(tf.config.list_physical_devices("GPU"))
+    def count_accelerators() -> int:
+        return len(tf.config.list_physical_devices("GPU"))
+
+    def replica_devices() -> list[str]:
+        found = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
+        return [device.name for device in found]
+
+    @functools.cache
+    def across_devices(count: int) -> Mirror:
+        strategy = tf.distribute.MirroredStrategy(replica_devices()[:count])
+
+        def run(function: Callable[[Tree], tuple[Tree, Tree]], parts: Sequence[Tree]) -> tuple[Tree, Tree]:
+            spread = strategy.experimental_distribute_values_from_function(
+                lambda context: parts[context.replica_id_in_sync_group]
+            )
+            summands, rest = strategy.run(tf.autograph.experimental.do_not_convert(function), (spread,))
+            sums = tf.nest.map_structure(lambda value: strategy.reduce("SUM", value, axis=None), summands)
+            return sums, strategy.experimental_local_results(rest)[0]
+
+        return run
 
     def has_bfloat16() -> bool:
         details = map(tf.config.experimental.get_device_details, tf.config.list_physical_devices("GPU")[:1])
@@ -63,8 +84,11 @@ elif keras.backend.backend() == "jax":
     def use_threads(threads: int) -> None:
         os.environ["PJRT_NPROC"] = str(threads)  # read when JAX first computes
 
-    def has_accelerator() -> bool:
-        return jax.default_backend() != "cpu"
+    def count_accelerators() -> int:
+        return 0 if jax.default_backend() == "cpu" else jax.local_device_count()
+
+    def replica_devices() -> list[str]:
+        raise NotImplementedError("use_synchronous_optimizer needs TensorFlow")
 
     def has_bfloat16() -> bool:
         capability = (
@@ -81,3 +105,7 @@ elif keras.backend.backend() == "jax":
 
 else:
     raise ImportError(f"Phoenix trains on TensorFlow or JAX, not KERAS_BACKEND={keras.backend.backend()}")
+
+
+def has_accelerator() -> bool:
+    return bool(count_accelerators())

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 import numpy as np
 
 from phoenix.arrays import NamedArrays
-from phoenix.training.jobs import Outcome, Plan, Progress
+from phoenix.training.jobs import Checkpoint, Outcome, Plan, Progress
 from phoenix.training.member import Member
 from phoenix.training.phases import Accounts, PhaseTimes
 from phoenix.training.resident import ResidentData
@@ -23,6 +23,14 @@ _CHUNK_SECONDS = 0.5
 # A stopped member's weights, slots and best weights are copied, sent to the coordinator and synced.
 _SAVED_PARAMETERS_PER_SECOND = 5e6
 _RUNGS = "rungs"  # in a checkpoint
+
+
+@dataclasses.dataclass(frozen=True)
+class Saving:
+    """How often running trials hand out a checkpoint, and to whom."""
+
+    seconds: float
+    deliver: Callable[[Checkpoint], None]
 
 
 class Cohort:
@@ -57,9 +65,10 @@ class Cohort:
         self._seconds_per_step: float | None = None
         self._seconds_to_validate: float | None = None
 
-    def run(self, monitor: Monitor) -> Iterator[Outcome]:
+    def run(self, monitor: Monitor, saving: Saving | None = None) -> Iterator[Outcome]:
         """Each trial's outcome as soon as it has one."""
         self._accounts.charge(dict.fromkeys(self._bags, 1))
+        saved_at = time.monotonic()
         while self._bags:
             if self._live_trials():
                 shares = {trial_id: sum(not m.done for m in bag) for trial_id, bag in self._bags.items()}
@@ -67,6 +76,10 @@ class Cohort:
                 self._advance()
                 if live := self._live_trials():
                     self._stop(set(monitor([self._progress(trial_id) for trial_id in live])) & set(live))
+                if saving and time.monotonic() > saved_at + saving.seconds:
+                    for trial_id in self._live_trials():
+                        saving.deliver(Checkpoint(trial_id, self._step, self._checkpoint(trial_id)))
+                    saved_at = time.monotonic()
                 self._accounts.charge(shares)
             for trial_id in sorted(self._bags.keys() - set(self._live_trials())):
                 with self._phase("save"):
@@ -147,14 +160,16 @@ class Cohort:
             tuple(self._rungs[trial_id]),
         )
 
+    def _checkpoint(self, trial_id: int) -> NamedArrays:
+        with self._phase("save"):
+            tensors = dict(placed for stack in self._stacks for placed in stack.unpacked([trial_id]))
+        parts = [member.checkpoint(tensors.get(member, [])) for member in self._bags[trial_id]]
+        arrays = {name: value for part in parts for name, value in part.items()}
+        return arrays | {_RUNGS: np.array(self._rungs[trial_id])}
+
     def _stop(self, trials: set[int]) -> None:
         # Saved before the closing validation, which an uninterrupted trial would not have had.
-        for trial_id in trials:
-            with self._phase("save"):
-                tensors = dict(placed for stack in self._stacks for placed in stack.unpacked([trial_id]))
-            parts = [member.checkpoint(tensors.get(member, [])) for member in self._bags[trial_id]]
-            self._checkpoints[trial_id] = {name: value for part in parts for name, value in part.items()}
-            self._checkpoints[trial_id][_RUNGS] = np.array(self._rungs[trial_id])
+        self._checkpoints |= {trial_id: self._checkpoint(trial_id) for trial_id in trials}
         if self._step % self._plan.validate_every:
             for stack in self._stacks:
                 stack.validate(trials)

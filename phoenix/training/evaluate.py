@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 
 from phoenix.errors import describe
 from phoenix.training import backend
-from phoenix.training.cohort import Cohort, Monitor
+from phoenix.training.cohort import Cohort, Monitor, Saving
 from phoenix.training.guides import Stopped
 from phoenix.training.jobs import Job, Outcome, Plan, Progress
 from phoenix.training.member import Member
-from phoenix.training.modes import PLAIN
+from phoenix.training.modes import Mode
 from phoenix.training.phases import PhaseTimes
 from phoenix.training.resident import ResidentData
 from phoenix.training.shape import Shape
@@ -31,6 +31,7 @@ def evaluate_batch(
     workspaces: WorkspaceCache | None = None,
     monitor: Monitor = lambda progress: (),
     deliver: Callable[[Outcome], None] = lambda outcome: None,
+    saving: Saving | None = None,
 ) -> list[Outcome]:
     """Trains each job on every fold, and returns one outcome a job, in order. `deliver` gets each at once.
 
@@ -47,7 +48,7 @@ def evaluate_batch(
         cohorts.setdefault(key, []).append(job)
     outcomes: dict[int, Outcome] = {}
     for (shape, own_plan, _), cohort in cohorts.items():
-        for outcome in _train(cohort, shape, data, own_plan, stack_bytes, workspaces, monitor):
+        for outcome in _train(cohort, shape, data, own_plan, stack_bytes, workspaces, monitor, saving):
             outcomes[outcome.trial_id] = outcome
             deliver(outcome)
     return [outcomes[job.trial_id] for job in jobs]
@@ -61,6 +62,7 @@ def _train(
     stack_bytes: int,
     cache: WorkspaceCache,
     monitor: Monitor,
+    saving: Saving | None,
 ) -> Iterator[Outcome]:
     """When memory runs out, the jobs that have not ended start again in stacks of half the size."""
     waiting = {job.trial_id: job for job in jobs}
@@ -71,7 +73,8 @@ def _train(
             layout = _layout(shape, len(members), data, plan, stack_bytes, cache, phase)
             size = layout.members
             workspace = _workspace(layout, data, cache, phase)
-            for outcome in Cohort(members, workspace, data, plan.for_depth(shape.depth), phase).run(monitor):
+            cohort = Cohort(members, workspace, data, plan.for_depth(shape.depth), phase)
+            for outcome in cohort.run(monitor, saving):
                 del waiting[outcome.trial_id]
                 yield outcome
         except Stopped:
@@ -125,7 +128,7 @@ def _layout(
 
 
 def _workspace(layout: Layout, data: ResidentData, cache: WorkspaceCache, phase: PhaseTimes) -> Workspace:
-    plain = dataclasses.replace(layout, members=1, mode=PLAIN)
+    plain = dataclasses.replace(layout, members=1, mode=Mode(xla=False, devices=layout.mode.devices))
     try:
         return cache.lookup(layout, data.examples, phase)
     except Exception as error:  # a block that cannot be vectorised, or that XLA cannot compile

@@ -43,6 +43,7 @@ class Plan:
     has_rungs: bool = False
     trials_per_stack: int = 0  # 0: as many as come together
     mixed_precision: bool | None = None  # None: where it pays
+    is_synchronous: bool = False  # whether a step's rows are divided among all devices
 
     @property
     def rungs(self) -> list[int]:
@@ -99,6 +100,7 @@ class Job:
     company: Company | None = None
     # The highest loss that goes on from each rung. A worker updates them while the job runs.
     bars: list[float] = field(default_factory=list)
+    is_frugal: bool = False  # trains without a stack, since memory may have run out
 
     @property
     def imported(self) -> tuple[SavedTower, ...]:
@@ -132,6 +134,15 @@ class Progress:
     seconds_to_stop: float  # what the last chunk, the closing validation and saving will take
     seconds_to_validate: float = 0
     rungs: tuple[float, ...] = ()  # its loss at each that it has reached
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """Of a trial that goes on."""
+
+    trial_id: int
+    step: int
+    arrays: NamedArrays
 
 
 @dataclass(frozen=True)

@@ -20,9 +20,7 @@ class Mode:
     xla: bool
     trims: bool = False  # cuts each batch to its longest sequence, which XLA's fixed shapes forbid
     mixed_precision: bool = False
-
-
-PLAIN = Mode(xla=False)
+    devices: int = 1  # that divide a step's rows
 
 
 @dataclass(frozen=True)
@@ -39,6 +37,9 @@ class Profile:
         mixed = (
             plan.mixed_precision if plan.mixed_precision is not None else is_heavy and backend.has_bfloat16()
         )
+        devices = min(len(backend.replica_devices()), plan.batch_size) if plan.is_synchronous else 1
+        if devices > 1:  # XLA compiles for one device
+            return Mode(xla=False, mixed_precision=mixed, devices=devices)
         if backend.has_accelerator():
             return Mode(xla=True, mixed_precision=mixed)
         # On a CPU, convolutions inside an XLA loop are many times slower than outside one.

@@ -1,5 +1,6 @@
 """The compiled functions: many training steps in one call, and a forward pass, over a stack of members."""
 
+import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -56,6 +57,10 @@ class Program:
         self._decays = [id(variable) not in scales for variable in trainee.model.trainable_variables]
         self._loss_shares = trainee.loss_shares
         self._optimizer = OPTIMIZERS[shape.optimizer]
+        self._devices = mode.devices
+        if mode.devices > 1:
+            self._mirror = backend.across_devices(mode.devices)
+            _share_batch_statistics(trainee.model)
         self.predict = backend.compile_function(self._predict, xla=mode.xla)
         self.train: Callable[[State, Examples, Controls], tuple[State, Tensor]]
         if mode.xla or backend.HAS_PLAIN_GRAPHS:
@@ -90,8 +95,9 @@ class Program:
         if examples.guides is not None:
             starts = examples.features.shape[0] * np.arange(rows.shape[0], dtype=np.int32)[:, None]
             batch.append(ops.take(examples.guides, rows + starts, axis=0))
+        differentiate = self._gradients if self._devices == 1 else self._gradients_across_devices
         gradients, loss, non_trainable = _for_each_member(
-            lambda member: self._gradients(member, done % turns if turns > 1 else None),
+            lambda member: differentiate(member, done % turns if turns > 1 else None),
             (state.trainable, state.non_trainable, batch, controls.noise[index], controls.numbers),
         )
         number = ops.cast(done // turns + 1, "float32")
@@ -106,7 +112,22 @@ class Program:
             ]
         return State(trainable, list(non_trainable), slots, averages), total + loss
 
-    def _gradients(self, member: Tree, turn: Tensor) -> Tree:
+    def _gradients_across_devices(self, member: Tree, turn: Tensor) -> Tree:
+        """Each device takes some of the rows, and its loss counts by their number."""
+        trainable, non_trainable, batch, noise, numbers = member
+        count = noise.shape[0]
+
+        def on_a_device(part: Tree) -> tuple[Tree, Tree]:
+            own = trainable, non_trainable, *part, numbers
+            gradients, loss, updated = self._gradients(own, turn, part[1].shape[0] / count)
+            return (gradients, loss), updated
+
+        cuts = itertools.pairwise(count * device // self._devices for device in range(self._devices + 1))
+        parts = [([column[start:end] for column in batch], noise[start:end]) for start, end in cuts]
+        (gradients, loss), updated = self._mirror(on_a_device, parts)
+        return gradients, loss, updated
+
+    def _gradients(self, member: Tree, turn: Tensor, share_of_rows: float = 1) -> Tree:
         trainable, non_trainable, (features, *beside), noise, numbers = member
         shape, features = self._shape, self._trimmed(features)
         targets, weights, guides, *_ = *(self._as_long_as(features, part) for part in beside), None
@@ -128,7 +149,8 @@ class Program:
                 for logits, share in zip(heads, self._loss_shares, strict=True)
                 if share
             ]
-            return sum([*losses, *map(ops.sum, penalties)]), updated
+            total = sum([*losses, *map(ops.sum, penalties)])
+            return total if share_of_rows == 1 else share_of_rows * total, updated
 
         return backend.gradient(loss_of, trainable)
 
@@ -186,6 +208,14 @@ class Program:
 
         batch = ops.take(features, rows, axis=0)
         return _for_each_member(forward, (trainable, non_trainable, batch, list(guides)))
+
+
+def _share_batch_statistics(model: keras.Model) -> None:
+    for layer in model.layers:
+        if isinstance(layer, keras.Model):
+            _share_batch_statistics(layer)
+        elif isinstance(layer, keras.layers.BatchNormalization):
+            layer.synchronized = True
 
 
 def _for_each_member(function: Callable[[Tree], Tree], stacked: Tree) -> Tree:

@@ -471,7 +471,7 @@ class BudgetSpec(_message.Message):
     def __init__(self, max_trials: _Optional[int] = ..., time_limit: _Optional[str] = ..., trial_time_limit: _Optional[str] = ...) -> None: ...
 
 class ResourcesSpec(_message.Message):
-    __slots__ = ("workers", "threads_per_worker", "keep_best", "memory_mb", "cache_dir", "autotune")
+    __slots__ = ("workers", "threads_per_worker", "keep_best", "memory_mb", "cache_dir", "autotune", "gpus_per_worker", "checkpoint_every")
     class Autotune(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         AUTOTUNE_UNSPECIFIED: _ClassVar[ResourcesSpec.Autotune]
@@ -490,10 +490,14 @@ class ResourcesSpec(_message.Message):
     MEMORY_MB_FIELD_NUMBER: _ClassVar[int]
     CACHE_DIR_FIELD_NUMBER: _ClassVar[int]
     AUTOTUNE_FIELD_NUMBER: _ClassVar[int]
+    GPUS_PER_WORKER_FIELD_NUMBER: _ClassVar[int]
+    CHECKPOINT_EVERY_FIELD_NUMBER: _ClassVar[int]
     workers: int
     threads_per_worker: int
     keep_best: int
     memory_mb: int
     cache_dir: str
     autotune: ResourcesSpec.Autotune
-    def __init__(self, workers: _Optional[int] = ..., threads_per_worker: _Optional[int] = ..., keep_best: _Optional[int] = ..., memory_mb: _Optional[int] = ..., cache_dir: _Optional[str] = ..., autotune: _Optional[_Union[ResourcesSpec.Autotune, str]] = ...) -> None: ...
+    gpus_per_worker: float
+    checkpoint_every: str
+    def __init__(self, workers: _Optional[int] = ..., threads_per_worker: _Optional[int] = ..., keep_best: _Optional[int] = ..., memory_mb: _Optional[int] = ..., cache_dir: _Optional[str] = ..., autotune: _Optional[_Union[ResourcesSpec.Autotune, str]] = ..., gpus_per_worker: _Optional[float] = ..., checkpoint_every: _Optional[str] = ...) -> None: ...

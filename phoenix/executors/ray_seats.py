@@ -1,0 +1,70 @@
+"""What each worker asks of a Ray cluster, and how many such workers its nodes can hold."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from phoenix.executors.resources import BYTES_PER_WORKER, Wishes
+
+_UNITS = 10_000  # in a CPU or a GPU, as Ray counts
+_MOST_THREADS_FOR_A_GPU = 8  # more would only be taken from the cluster's other users
+
+
+@dataclass(frozen=True)
+class Node:
+    cpus: float
+    gpus: float = 0
+    memory_bytes: float = math.inf
+
+
+@dataclass(frozen=True)
+class Seat:
+    cpus: float
+    gpus: float
+    threads: int
+
+    def count_on(self, node: Node) -> int:
+        by_memory = max(node.memory_bytes / BYTES_PER_WORKER, 1)
+        by_gpus = _count_on_gpus(node, self.gpus) if self.gpus else math.inf
+        return int(min(node.cpus / self.cpus, by_gpus, by_memory))
+
+
+def choose_seat(nodes: Sequence[Node], wishes: Wishes) -> Seat:
+    """One for the whole search, so that Ray is free to place the workers."""
+    nodes = [node for node in nodes if node.cpus]  # a head node often has none to offer
+    gpus = _gpus_each([node.gpus for node in nodes if node.gpus], wishes)
+    if gpus:
+        shares = [node.cpus / count for node in nodes if (count := _count_on_gpus(node, gpus))]
+        cpus = min(min(shares, default=1), _MOST_THREADS_FOR_A_GPU * math.ceil(gpus))
+    else:
+        cpus = _share_of_one(sum(node.cpus for node in nodes), wishes.workers)
+    if wishes.threads:  # a replay may have its number from a larger machine
+        cpus = min(wishes.threads, max((node.cpus for node in nodes), default=wishes.threads))
+    return Seat(_rounded(cpus), gpus, wishes.threads or max(int(cpus), 1))
+
+
+def count_seats(nodes: Sequence[Node], seat: Seat, wishes: Wishes) -> int:
+    """Those that do not fit wait for a node, which is what makes an autoscaler start one."""
+    wanted = wishes.workers or max(sum(map(seat.count_on, nodes)), 1)
+    return min(wanted, wishes.most_useful or wanted)
+
+
+def _gpus_each(of_nodes: Sequence[float], wishes: Wishes) -> float:
+    if wishes.gpus_each is not None or not of_nodes:
+        return _rounded(wishes.gpus_each or 0)
+    if wishes.are_synchronous and (wishes.workers or 0) <= sum(of_nodes):
+        return min(of_nodes) // math.ceil((wishes.workers or 1) / len(of_nodes)) or 1
+    return _rounded(_share_of_one(sum(of_nodes), wishes.workers))
+
+
+def _share_of_one(devices: float, workers: int | None) -> float:
+    return 1 / math.ceil(workers / devices) if workers and devices else 1
+
+
+def _count_on_gpus(node: Node, gpus: float) -> int:
+    return int(node.gpus // gpus if gpus >= 1 else node.gpus * (_UNITS // round(gpus * _UNITS)))
+
+
+def _rounded(amount: float) -> float:
+    """Down to what Ray takes: a fraction of one, or a whole number."""
+    return math.floor(amount) if amount >= 1 else math.floor(amount * _UNITS + 1e-6) / _UNITS

@@ -1,0 +1,1 @@
+"""Batch jobs: their script, its submission, and what runs in the allocation."""

@@ -1,0 +1,38 @@
+"""Whether a trial whose worker was lost gets another try."""
+
+from collections import Counter
+
+from phoenix.executors.messages import Lost
+from phoenix.runs.recorder import Recorder
+from phoenix.training.jobs import Outcome
+
+_MOST_LOST_WORKERS = 3  # in a row: a trial that reaches a checkpoint starts from none again
+_MOST_FALSE_STARTS = 10
+
+
+class Retries:
+    """The count is in the journal, so it outlasts the command."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._false_starts: Counter[int] = Counter()
+
+    def outcome_of(self, lost: Lost) -> Outcome:
+        """Interrupted, to be tried again; or failed."""
+        self._false_starts[lost.trial_id] += not lost.had_begun
+        if lost.had_begun or self._false_starts[lost.trial_id] > _MOST_FALSE_STARTS:
+            if not lost.may_be_blameless:
+                return Outcome(lost.trial_id, "failed", lost.reason)
+            count = self._lost_workers(lost.trial_id) + 1
+            if count >= _MOST_LOST_WORKERS:
+                return Outcome(
+                    lost.trial_id, "failed", f"it lost {count} workers in a row; last, {lost.reason}"
+                )
+            self._recorder.change(lost.trial_id, lost_workers=count)
+        return Outcome(lost.trial_id, "interrupted", lost.reason)
+
+    def is_last_try(self, trial_id: int) -> bool:
+        return self._lost_workers(trial_id) >= _MOST_LOST_WORKERS - 1
+
+    def _lost_workers(self, trial_id: int) -> int:
+        return self._recorder.history.trials[trial_id].lost_workers

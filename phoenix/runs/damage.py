@@ -1,0 +1,30 @@
+"""Lets a search go on without the weight files that have been damaged."""
+
+import contextlib
+from collections.abc import Callable
+
+from phoenix.runs.recorder import Recorder
+from phoenix.runs.storage import DamagedFile, read_arrays
+from phoenix.runs.trials import DAMAGED
+
+
+def set_aside_damaged(recorder: Recorder, notify: Callable[[str], None]) -> bool:
+    """A trial keeps its score, and `replay` trains it again. Returns whether any file was damaged."""
+    run, history = recorder.run, recorder.history
+    damaged = set()
+    for name in sorted(history.files):
+        file = run.array_file(name)
+        try:
+            read_arrays(file)
+        except DamagedFile:
+            damaged.add(name)
+            with contextlib.suppress(FileNotFoundError):
+                file.rename(f"{file}.damaged")
+    for trial in history.everything() if damaged else ():
+        if trial.checkpoint in damaged:
+            recorder.change(trial.id, checkpoint=None)
+            notify(f"{run.path / trial.checkpoint} is damaged, so trial {trial.id} starts again.")
+        if lost := sorted((trial.files - {trial.checkpoint}) & damaged):
+            recorder.change(trial.id, weights=None, reason=DAMAGED)
+            notify(f"{run.path / lost[0]} is missing or damaged. Trial {trial.id} keeps only its score.")
+    return bool(damaged)

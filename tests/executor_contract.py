@@ -1,0 +1,115 @@
+"""What every executor does. A subclass gives it `executor`, whose workers have loaded MODULES."""
+
+import dataclasses
+import math
+import time
+
+import pytest
+from support import FIXTURES
+from toy_training import STACKED, assert_alike, job, toy_data
+
+from phoenix.executors import pool
+from phoenix.executors.messages import Lost, Predict, Predicted, Setup
+from phoenix.models.saved import SavedModel
+from phoenix.training.jobs import Checkpoint, Outcome, Plan, Progress, Streaming
+
+MODULES = [str(FIXTURES / "users_blocks.py")]
+SHORT, LONG = Plan(40, 16, 10), Plan(2_000_000_000, 16, 10)
+BUILT_IN, USERS = ("SILU_64",), ("GELU_16",)
+
+
+def events(executor):
+    deadline = time.monotonic() + 120
+    while time.monotonic() < deadline:
+        yield from executor.poll(0.05) or [None]
+    pytest.fail("The executor has nothing more to say")
+
+
+def start(executor, *jobs, plan=SHORT, checkpoint_seconds=math.inf):
+    """Returns the events from then on."""
+    executor.configure(Setup(toy_data().host, plan, Streaming(), STACKED, checkpoint_seconds))
+    idle(executor).submit(jobs)
+    return events(executor)
+
+
+def idle(executor):
+    for event in events(executor):
+        assert event is None
+        if executor.has_idle_worker:
+            return executor
+
+
+def first(kind, stream):
+    return next(event for event in stream if isinstance(event, kind))
+
+
+def ending(stream):
+    return first(Outcome | Lost, stream)
+
+
+class ExecutorContract:
+    def test_a_stack_trains_as_it_would_in_this_process(self, executor):
+        from phoenix.training.evaluate import evaluate_batch
+
+        jobs = [job(1, BUILT_IN), job(2, BUILT_IN, learning_rate=0.1)]
+        stream = start(executor, *jobs)
+        outcomes = [ending(stream), ending(stream)]
+        for theirs, ours in zip(outcomes, evaluate_batch(jobs, toy_data(), SHORT), strict=True):
+            assert_alike(theirs, ours, tolerance=1e-3)
+
+    def test_a_users_block_trains_and_predicts_what_was_scored(self, executor):
+        trial, data = job(1, USERS), toy_data()
+        outcome = ending(start(executor, trial))
+        model = SavedModel.of(trial.candidate, outcome.weights).fold(0)
+        idle(executor).predict(Predict(model, data.host.signature, data.host.features[::3]))
+        assert first(Predicted, events(executor)).logits == pytest.approx(outcome.logits[::3], abs=1e-4)
+
+    def test_a_long_trial_reports_saves_stops_and_goes_on(self, executor):
+        stream = start(executor, job(1, USERS), plan=LONG, checkpoint_seconds=0.3)
+        assert first(Progress, stream).trial_id == 1
+        saved = first(Checkpoint, stream)
+        executor.stop(1)
+        stopped = ending(stream)
+        assert (stopped.state, stopped.steps >= saved.step > 0) == ("interrupted", True)
+        plan = dataclasses.replace(LONG, stop_step=stopped.steps + 1)
+        resumed = ending(start(executor, job(1, USERS, saved.arrays), plan=plan))
+        assert_alike(resumed, ending(start(executor, job(1, USERS), plan=plan)))
+
+    def test_bars_reach_a_running_trial(self, executor):
+        plan = Plan(27 * 20_000, 16, 1000, has_rungs=True)
+        stream = start(executor, job(1, USERS), plan=plan)
+        first(Progress, stream)
+        executor.set_bars(1, (0, 0, 0))
+        outcome = ending(stream)
+        assert (outcome.state, outcome.steps in plan.rungs) == ("stopped", True)
+
+    def test_a_block_that_raises_fails_its_trial_alone(self, executor):
+        outcome = ending(start(executor, job(1, ("RAISES",))))
+        assert (outcome.state, outcome.reason) == ("failed", "ValueError: this block is broken")
+
+    def test_a_trial_that_is_killed_is_lost(self, executor):
+        stream = start(executor, job(1, USERS), plan=LONG)
+        first(Progress, stream)
+        executor.kill(1)
+        assert ending(stream) == Lost(1, "the worker was stopped", may_be_blameless=True)
+
+    @pytest.mark.parametrize(
+        ("block", "reason", "may_be_blameless"),
+        [("CRASHES", "last words", False), ("IS_KILLED", "out of memory", True), ("HANGS", "hung", False)],
+    )
+    def test_a_worker_that_is_lost_says_why(self, executor, monkeypatch, block, reason, may_be_blameless):
+        # Else the short patience below would fall on one that is starting.
+        next(_ for _ in events(executor) if all(worker.ready for worker in executor._workers.values()))
+        stream = start(executor, job(1, (block,)))
+        if block == "HANGS":
+            monkeypatch.setattr(pool, "SILENCE_SECONDS", 2)
+        lost = ending(stream)
+        assert (reason in lost.reason, lost.may_be_blameless, lost.had_begun) == (
+            True,
+            may_be_blameless,
+            True,
+        )
+
+    def test_after_all_that_every_worker_has_been_replaced(self, executor):
+        stream = start(executor, job(1, USERS))
+        assert (ending(stream).state, executor.size) == ("completed", self.WORKERS)
