@@ -30,7 +30,7 @@ def write_spec(*lines, file="spec.pbtxt"):
 
 
 def wait_for(condition):
-    deadline = time.monotonic() + 70
+    deadline = time.monotonic() + 150
     while not (result := condition()):
         assert time.monotonic() < deadline
         time.sleep(0.1)

@@ -57,7 +57,7 @@ def test_every_block_reloads_in_keras_without_phoenix(tmp_path):
     model = keras.Model(
         features,
         [
-            build_tower(x, Candidate((name,)), Signature((), 3)).logits
+            build_tower(x, Candidate((name,)), Signature(x.shape[1:], 3)).logits
             for name in DENSE
             for x in (features, narrow)
         ],

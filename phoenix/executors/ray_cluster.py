@@ -5,6 +5,7 @@ import math
 import os
 import signal
 import socket
+import threading
 import time
 import warnings
 from collections.abc import Callable, Sequence
@@ -55,7 +56,7 @@ class RayExecutor(Pool[RayLink]):
         farewells = [link.farewell for link in links if link.farewell]
         ray.wait(farewells, num_returns=len(farewells), timeout=_FAREWELL_SECONDS)
         if self._owns_connection:
-            ray.shutdown()
+            _disconnect()
 
     def can_use_gpus(self) -> bool:
         while self._seat.gpus and not self.has_idle_worker:
@@ -123,7 +124,7 @@ def wait_for_nodes(address: str, count: int, gives_up: Callable[[], bool]) -> in
             time.sleep(0.2)
         return len(_nodes())
     finally:
-        ray.shutdown()
+        _disconnect()
 
 
 def _nodes() -> list[Node]:
@@ -148,6 +149,13 @@ def _connect(address: str) -> None:
     finally:
         if signal.getsignal(signal.SIGTERM) is not handler:  # Ray's would exit without saving the trials
             signal.signal(signal.SIGTERM, handler)
+
+
+def _disconnect() -> None:
+    handler = signal.getsignal(signal.SIGTERM)
+    ray.shutdown()  # which resets SIGTERM behind Python's back, so that it would end the process at once
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, handler)
 
 
 def _require_an_answer(address: str) -> None:

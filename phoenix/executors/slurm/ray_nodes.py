@@ -41,7 +41,12 @@ def ray_across(nodes: int, is_called_off: Callable[[], bool], notify: Callable[[
         # Not in TMPDIR, whose path may be too long for Ray's sockets.
         folder = Path(tempfile.mkdtemp(prefix="phoenix-", dir=os.environ.get("RAY_TMPDIR") or "/tmp"))
         cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
-        options = "--head", "--port=0", "--include-dashboard=false", f"--ray-client-server-port={_free_port()}"
+        options = (
+            "--head",
+            "--port=0",
+            "--include-dashboard=false",
+            f"--ray-client-server-port={_free_port()}",
+        )
         head = cleanup.enter_context(_ray_node(folder, options))
         address = _address_of(head, folder)
         joiners = [
