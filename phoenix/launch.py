@@ -104,6 +104,7 @@ def search(
                     measure,
                     executor.can_use_gpus,
                     lambda: executor.size if placement.on_ray else None,
+                    source.run if source else None,
                 )
             if source:
                 preparation.require_same_data(prepared, source.run)

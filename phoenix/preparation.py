@@ -132,10 +132,13 @@ def prepare_new(
     measure: Measuring | None = None,
     can_use_gpus: Callable[[], bool] = lambda: bool(machine.visible_gpus()),
     cluster_workers: Callable[[], int | None] = lambda: None,
+    source: Run | None = None,
 ) -> Prepared:
+    """A `source` lends its preprocessing, which a later release might have fitted otherwise."""
     spec = request.spec
     require_data(spec)
-    dataset = load_dataset(data_options(spec), notify, None, resources.cache(spec))
+    fitted = from_json(source.read_json(PREPROCESSING)) if source else None
+    dataset = load_dataset(data_options(spec), notify, fitted, resources.cache(spec))
     signature, rows, lengths = (
         dataset.preprocessing.signature,
         dataset.training_rows,
@@ -207,7 +210,8 @@ def store(prepared: Prepared, request: Request, out: Path) -> None:
         FORMAT_VERSION, __version__, request.bundled, dataset.fingerprints, prepared.baseline, entries
     )
     own = resuming.comparable(request.own)
-    create_run(out, manifest, prepared.spec, own, to_json(dataset.preprocessing), fold_of_row)
+    truth = dataset.examples.labelled(fold_of_row >= 0)[0]
+    create_run(out, manifest, prepared.spec, own, to_json(dataset.preprocessing), fold_of_row, truth)
 
 
 def prepare_stored(request: Request, run: Run, notify: Notify, measure: Measuring | None = None) -> Prepared:
@@ -231,10 +235,8 @@ def prepare_stored(request: Request, run: Run, notify: Notify, measure: Measurin
 def require_same_data(prepared: Prepared, source: Run) -> None:
     """A model of the source's takes these very inputs, and keeps clear of these very folds."""
     ours, theirs = prepared.dataset.fingerprints, source.manifest.fingerprints
-    if (
-        any(ours.get(role) != theirs.get(role) for role in ("training", "validation"))
-        or prepared.dataset.preprocessing != from_json(source.read_json(PREPROCESSING))
-        or not np.array_equal(prepared.fold_of_row, source.fold_of_row())
+    if any(ours.get(role) != theirs.get(role) for role in ("training", "validation")) or not np.array_equal(
+        prepared.fold_of_row, source.fold_of_row()
     ):
         raise UserError(
             f"The data or its folds are not those of {source.path}. "

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from phoenix.curves import curve_text
 from phoenix.executors.messages import Done, Ready, Setup, Stop, Train
 from phoenix.executors.pool import Pool
 from phoenix.training.jobs import PHASES, Job, Outcome, Progress
@@ -119,5 +120,6 @@ class SimulatedPool(Pool[_Link]):
             | {"compile": _COMPILE_SECONDS, "train": seconds - _COMPILE_SECONDS},
             weights={"logits/kernel": np.zeros((data.folds, _WEIGHTS_IN_A_FOLD), "float32")},
             logits=logits.astype("float32"),
+            curve=curve_text([(step * n // 30, self._rng.random()) for n in range(1, 31)]),
             flops=2 * _WEIGHTS_IN_A_FOLD,
         )

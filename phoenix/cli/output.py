@@ -2,23 +2,18 @@
 
 import json
 import os
-import re
 import shlex
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
 from phoenix.errors import UserError
+from phoenix.runs.storage import PARTIAL_SUFFIX
 from phoenix.runs.trials import Trial
 from phoenix.space.candidate import Candidate
-
-
-def printable(text: str) -> str:
-    if text.isprintable():
-        return text
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: ascii(match[0])[1:-1], text)
+from phoenix.text import printable as printable
 
 
 def warn(message: str) -> None:
@@ -82,7 +77,7 @@ def print_json(value: object) -> None:
 
 
 @contextmanager
-def output_file(path: str | None, mode: str) -> Iterator[TextIO]:
+def output_file(path: str | None, mode: str, name: str | None = None) -> Iterator[TextIO]:
     """Standard output when there is no path."""
     if path in (None, "-"):
         yield sys.stdout
@@ -91,6 +86,31 @@ def output_file(path: str | None, mode: str) -> Iterator[TextIO]:
         os.makedirs(Path(str(path)).parent, exist_ok=True)
         file = open(str(path), mode + "t", encoding="utf-8", errors="surrogateescape", newline="")  # noqa: SIM115
     except OSError as error:
-        raise UserError(f"Cannot write {path}: {error.strerror}. Choose another --out.") from None
+        raise UserError(f"Cannot write {name or path}: {error.strerror}. Choose another --out.") from None
     with file:
         yield file  # type: ignore[misc]
+
+
+@contextmanager
+def whole_output(path: str | None) -> Iterator[TextIO]:
+    """As `output_file`, but a file is replaced only once all of it is written."""
+    if not path or path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
+        with output_file(path, "w") as file:
+            yield file
+        return
+    target = os.path.realpath(path)
+    partial = Path(f"{target}.{os.getpid()}{PARTIAL_SUFFIX}")
+    try:
+        with output_file(str(partial), "x", path) as file:
+            yield file
+        partial.replace(target)
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def inert(cell: object) -> object:
+    """For a CSV that may be opened in a spreadsheet, which would run text that starts as a formula does."""
+    if not isinstance(cell, str):
+        return cell
+    return "'" * cell.lstrip().startswith(("=", "+", "-", "@")) + printable(cell)

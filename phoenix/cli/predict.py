@@ -1,10 +1,12 @@
 import csv
+import itertools
 import os
+from collections.abc import Iterable, Iterator
 
 from absl import flags
 
 from phoenix.cli.arguments import Arguments, define_module, define_text, define_trial
-from phoenix.cli.output import output_file, warn
+from phoenix.cli.output import printable, warn, whole_output
 from phoenix.errors import UserError
 
 USAGE = "RUN --data PATH [--trial ID] [--out FILE]"
@@ -24,9 +26,15 @@ def run(arguments: Arguments) -> int:
     if out and os.path.realpath(out) == os.path.realpath(data):
         raise UserError(f"--out {out} is the data file itself. Choose another.")
     arguments.load_modules()
-    columns = Predictor(folder, arguments.flags.trial, warn).predict(data, warn)
-    with output_file(out, "w") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(columns)
-        writer.writerows(zip(*(column.tolist() for column in columns.values()), strict=True))
+    parts = Predictor(folder, arguments.flags.trial, warn).predict(data, warn)
+    first = next(parts)  # most mistakes show here, before anything is written
+    with whole_output(out) as file:
+        writer, clean = csv.writer(file, lineterminator="\n"), _printable if file.isatty() else iter
+        writer.writerow(clean(first))
+        for columns in itertools.chain([first], parts):
+            writer.writerows(zip(*(clean(column.tolist()) for column in columns.values()), strict=True))
     return 0
+
+
+def _printable(cells: Iterable[object]) -> Iterator[object]:
+    return (printable(str(cell)) for cell in cells)

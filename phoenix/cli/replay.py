@@ -7,13 +7,12 @@ from phoenix.cli.output import warn
 from phoenix.cli.running import (
     Launch,
     beside,
-    default_out,
     define_launch_flags,
     launch_and_report,
     require_own_folder,
 )
 from phoenix.cli.spec_flags import define_spec_flags, request_from_flags
-from phoenix.runs.folder import OWN_SETTINGS, Run, is_run
+from phoenix.runs.folder import OWN_SETTINGS, Run, default_out, is_run
 from phoenix.spec.detected import forget_detected
 from phoenix.spec.document import Document
 from phoenix.spec.files import read_spec

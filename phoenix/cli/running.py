@@ -19,8 +19,6 @@ from phoenix.runs.folder import Run
 from phoenix.runs.trials import Trial
 from phoenix.spec.request import Request
 
-RUNS = Path("phoenix-runs")
-
 
 @dataclass(frozen=True)
 class Launch:
@@ -36,10 +34,6 @@ def define_launch_flags(values: flags.FlagValues, default_out: str) -> None:
     flags.DEFINE_enum("executor", None, ["local", "ray"], meaning, flag_values=values)
     meaning = "A Ray cluster's HOST:PORT, or auto; by default RAY_ADDRESS, or a new instance on this machine"
     define_text(values, "ray_address", meaning)
-
-
-def default_out(file: str) -> Path:
-    return RUNS / Path(file.removesuffix(".gz").replace(":", "-")).stem
 
 
 def beside(run: Path, suffix: str) -> Path:

@@ -3,8 +3,9 @@ from pathlib import Path
 from absl import flags
 
 from phoenix.cli.arguments import Arguments
-from phoenix.cli.running import Launch, default_out, define_launch_flags, launch_and_report
+from phoenix.cli.running import Launch, define_launch_flags, launch_and_report
 from phoenix.cli.spec_flags import define_spec_flags, request_from_flags
+from phoenix.runs.folder import default_out
 from phoenix.spec.files import read_spec
 
 USAGE = "(--spec FILE | --data PATH --label NAME) [FLAGS]"

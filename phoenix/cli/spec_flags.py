@@ -6,49 +6,14 @@ from absl import flags
 
 from phoenix.cli.arguments import Arguments, define_module, define_repeated, define_text
 from phoenix.cli.output import warn
-from phoenix.errors import UserError, suggest
-from phoenix.search.registry import BUILT_IN
 from phoenix.spec.document import Document
-from phoenix.spec.generated.phoenix_spec_pb2 import DataSpec, PhoenixSpec
-from phoenix.spec.request import Override, Request, make_request
-from phoenix.spec.tasks import tasks_text
-
-# Each flag's field, its type or its choices, and its meaning.
-_FLAGS: dict[str, tuple[str, type | dict[str, int], str]] = {
-    "data": ("data.path", str, "A table, a folder of classes, a .npz, .ts or CoNLL file, or provider:NAME"),
-    "label": (
-        "data.label",
-        str,
-        "The column to predict: its name, or its number from 0. Repeat it for several tasks",
-    ),
-    "task": (
-        "data.task",
-        {
-            "classification": DataSpec.CLASSIFICATION,
-            "regression": DataSpec.REGRESSION,
-            "multi_label": DataSpec.MULTI_LABEL,
-        },
-        "classification, regression or multi_label; by default inferred from the label",
-    ),
-    "validation_data": ("data.validation_path", str, "A file that scores the trials, in place of folds"),
-    "test_data": ("data.test_path", str, "A file that scores the winner, once, at the end"),
-    "objective": ("objective", str, "The metric that ranks the trials; by default loss"),
-    "max_trials": ("budget.max_trials", int, "Finished trials in the whole run"),
-    "time_limit": ("budget.time_limit", str, "Wall time of the whole run, such as 90s, 10m or 2h"),
-    "trial_time_limit": ("budget.trial_time_limit", str, "A trial that takes longer fails"),
-    "strategy": ("strategy", str, f"One of {', '.join(BUILT_IN)}; by default the first"),
-    "seed": ("seed", int, "Seeds the folds, the strategy and the trials"),
-    "folds": ("training.folds", int, "Models in a trial's bag; 1 is a single holdout"),
-    "train_steps": ("training.train_steps", int, "The most updates in a trial"),
-    "batch_size": ("training.batch_size", int, "Rows in an update"),
-    "workers": ("resources.workers", int, "Worker processes; by default one a GPU, or else one a core"),
-    "gpus_per_worker": ("resources.gpus_per_worker", float, "0.25 puts four workers on each GPU"),
-}
+from phoenix.spec.options import OPTIONS, request_from_options
+from phoenix.spec.request import Request
 
 
 def define_spec_flags(values: flags.FlagValues, without: Collection[str] = ()) -> None:
     define_text(values, "spec", "A PhoenixSpec file")
-    for name in _FLAGS:
+    for name in OPTIONS:
         if name not in without:
             define_flag(values, name)
     define_repeated(values, "set", "Overrides fields of the spec, as in --set 'maximum_depth: 3'")
@@ -56,7 +21,7 @@ def define_spec_flags(values: flags.FlagValues, without: Collection[str] = ()) -
 
 
 def define_flag(values: flags.FlagValues, name: str) -> None:
-    _, kind, meaning = _FLAGS[name]
+    _, kind, meaning = OPTIONS[name]
     define = (
         flags.DEFINE_integer if kind is int else flags.DEFINE_float if kind is float else flags.DEFINE_string
     )
@@ -64,20 +29,9 @@ def define_flag(values: flags.FlagValues, name: str) -> None:
 
 
 def request_from_flags(arguments: Arguments, base: Document | None) -> Request:
-    values, overrides = arguments.flags, []
-    assignments = list(values.set) if "set" in values else []
-    for name, (path, kind, _) in _FLAGS.items():
-        if name in values and (value := values[name].value) is not None:
-            if name == "label":
-                spec = base.spec if base else PhoenixSpec()
-                spec.ClearField("primary_task_name")  # the first label is the primary one
-                assignments[:0] = [tasks_text(value, spec)] if len(set(value)) > 1 else []
-                value = value[0]
-            if isinstance(kind, dict) and value not in kind:
-                raise UserError(f'--{name}: unknown {name} "{value}".{suggest(value, kind)}')
-            overrides.append(Override(f"--{name}", path, kind[value] if isinstance(kind, dict) else value))
+    given = arguments.flags.flag_values_dict()
     arguments.load_modules()
-    request = make_request(base, assignments, overrides)
+    request = request_from_options(base, given, given.get("set", ()))
     if request.bundled:
         warn(f"Spec: the bundled {request.bundled}; `phoenix init --data` prints it")
     for note in request.notes:

@@ -8,21 +8,11 @@ from phoenix.cli import output
 from phoenix.cli.arguments import Arguments, define_format
 from phoenix.collector import collector_paused
 from phoenix.runs.folder import Run
+from phoenix.runs.listing import columns_of, flat_fields
 from phoenix.runs.trials import Trial
 
 USAGE = "RUN [--format table|csv|json] [--pareto parameters|flops|latency]"
 
-_CSV_COLUMNS = (
-    "id",
-    "state",
-    "kind",
-    "objective",
-    "architecture",
-    "parents",
-    "parameters",
-    "steps",
-    "reason",
-)
 _COSTS: dict[str, tuple[str, Callable[[Trial], str]]] = {
     "flops": ("flops", lambda trial: f"{trial.flops:,}"),
     "latency": ("microseconds a row", lambda trial: output.number(1e6 * (trial.latency or 0))),
@@ -45,11 +35,10 @@ def run(arguments: Arguments) -> int:
     if form == "json":
         output.print_json_list(trial.to_json() | extra for trial, extra in zip(trials, extras, strict=True))
     elif form == "csv":
-        rows = [_flat(trial) | extra for trial, extra in zip(trials, extras, strict=True)]
-        columns = dict.fromkeys([*_CSV_COLUMNS, *(name for row in rows for name in row)])
-        writer = csv.DictWriter(sys.stdout, list(columns), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(rows)
+        rows = [flat_fields(trial) | extra for trial, extra in zip(trials, extras, strict=True)]
+        columns, writer = columns_of(rows), csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerow(map(output.inert, columns))
+        writer.writerows(map(output.inert, map(row.get, columns)) for row in rows)
     else:
         header = "id", "state", run.objective.name, "parameters", "steps", "seconds", "architecture"
         lines = [header, *map(_row, trials)]
@@ -71,12 +60,3 @@ def _row(trial: Trial) -> tuple[object, ...]:
         f"{sum(trial.seconds.values()):.1f}",
         output.blocks(trial.candidate) + (f"  ({trial.reason})" if trial.reason else ""),
     )
-
-
-def _flat(trial: Trial) -> dict[str, object]:
-    fields = trial.to_json()
-    row = {name: fields[name] for name in _CSV_COLUMNS}
-    row |= {name: " ".join(map(str, fields[name])) for name in ("architecture", "parents")}
-    for group in ("metrics", "hparams", "seconds"):
-        row |= {f"{group}.{name}": value for name, value in fields[group].items()}
-    return row

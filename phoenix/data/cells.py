@@ -7,7 +7,7 @@ from collections.abc import Iterable
 # These mean "missing" in any column.
 _NOTHING = frozenset({"", "?", "nan", "n/a", "#n/a", "null", "<na>", "\\n"})
 # These do too among numbers. Among text they may be real values, as "NA" is for Namibia.
-_NOTHING_AMONG_NUMBERS = _NOTHING | {"na", "none", "-", "--", ".", "\N{EN DASH}", "\N{EM DASH}"}
+NOTHING_AMONG_NUMBERS = _NOTHING | {"na", "none", "-", "--", ".", "\N{EN DASH}", "\N{EM DASH}"}
 
 _ORNAMENTS = re.compile(r"\s*[$€£¥₹%]\s*")
 _SPACED_THOUSANDS = re.compile(r"(?<=\d)[\s'\N{RIGHT SINGLE QUOTATION MARK}](?=\d{3}(?!\d))")
@@ -27,7 +27,7 @@ def is_missing(text: str) -> bool:
 
 
 def is_missing_number(text: str) -> bool:
-    return text.casefold() in _NOTHING_AMONG_NUMBERS
+    return text.casefold() in NOTHING_AMONG_NUMBERS
 
 
 def parse_number(text: str, decimal_mark: str) -> float | None:

@@ -7,13 +7,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from phoenix.arrays import Array
-from phoenix.data.cells import category_key
+from phoenix.data import dates
+from phoenix.data.cells import category_key, is_missing_number
+from phoenix.data.options import DataOptions
+from phoenix.data.spellings import TRUTH, places_among, usual_spellings
 from phoenix.data.table import Table
+from phoenix.errors import UserError
 
 Notify = Callable[[str], None]
 
 _MOST_ONE_HOT, _MOST_EMBEDDED = 64, 20_000
-_SOFT_CLIP = 3
+SOFT_CLIP, LARGEST_SCALED = 3, 1e6
+_CYCLE_DAYS = 365.2425, 7.0, 1.0
 
 
 @dataclass(frozen=True)
@@ -40,12 +45,75 @@ class NumericColumn:
         return 1 + self.flags_missing
 
     def encode(self, table: Table, notify: Notify) -> Array:
+        return self.scaled(self.values(table, notify))
+
+    def values(self, table: Table, notify: Notify) -> Array:
+        values, stray = table.numbers(self.name)
+        if not stray.any():
+            return values
+        if self.centre in (0, 0.5, 1) and self.scale <= 1 and not self.read_as_missing:  # perhaps 0 and 1
+            distinct, codes = table.texts(self.name)
+            if all(text.casefold() in TRUTH or is_missing_number(text) for text in distinct):
+                return np.array([TRUTH.get(text.casefold(), np.nan) for text in distinct], float)[codes]
         remedy = "The model reads this column as numbers: mend the cell, or empty it."
-        values = table.strict_numbers(self.name, remedy, self.read_as_missing)
+        return table.strict_numbers(self.name, remedy, self.read_as_missing)
+
+    def scaled(self, values: Array) -> Array:
         with np.errstate(over="ignore"):
-            scaled = np.clip(np.nan_to_num((values - self.centre) / self.scale), -1e6, 1e6)
-        inputs = [scaled / np.sqrt(1 + (scaled / _SOFT_CLIP) ** 2), np.isnan(values)]
-        return np.column_stack(inputs[: self.width])
+            scaled = np.clip(
+                np.nan_to_num((values - self.centre) / self.scale), -LARGEST_SCALED, LARGEST_SCALED
+            )
+        inputs = [scaled / np.sqrt(1 + (scaled / SOFT_CLIP) ** 2), np.isnan(values)]
+        return np.column_stack(inputs[: 1 + self.flags_missing])
+
+
+@dataclass(frozen=True)
+class DateColumn:
+    """The date as a number, then the sine and the cosine of its place in each of the year, week and day."""
+
+    name: str
+    origin: int  # the day, since 1970, that `trend` counts from; near the data, so that float32 will do
+    trend: NumericColumn
+    cycles: tuple[float, ...]  # in days
+    day_first: bool | None  # None where the training file did not show it
+
+    @classmethod
+    def fit(cls, table: Table, name: str, day_first: bool | None, strays: tuple[str, ...]) -> "DateColumn":
+        days = _days(table, name, bool(day_first), strays)
+        given = days[~np.isnan(days)]
+        cycles = tuple(c for c in _CYCLE_DAYS if np.ptp(given) >= c and np.ptp(given % c) > 1e-6)
+        origin = int(np.median(given))
+        return cls(name, origin, NumericColumn.fit(name, days - origin, strays), cycles, day_first)
+
+    @property
+    def width(self) -> int:
+        return self.trend.width + 2 * len(self.cycles)
+
+    def encode(self, table: Table, notify: Notify) -> Array:
+        values = self.values(table, notify)
+        angles = 2 * np.pi * values[:, None] / self.cycles
+        return np.column_stack([self.trend.scaled(values), *np.nan_to_num([np.sin(angles), np.cos(angles)])])
+
+    def values(self, table: Table, notify: Notify) -> Array:
+        day_first, doubtful = self.day_first, None
+        if day_first is None:
+            day_first, doubtful = dates.infer_order(table.texts(self.name)[0])
+        if doubtful:
+            raise UserError(
+                f'{table.source}, column "{self.name}": "{doubtful}" may have its day or its month first. '
+                "Write the dates as 2026-01-31."
+            )
+        return _days(table, self.name, bool(day_first), self.trend.read_as_missing) - self.origin
+
+
+def _days(table: Table, name: str, day_first: bool, tolerated: tuple[str, ...]) -> Array:
+    distinct, codes = table.texts(name)
+    days = [
+        np.nan if is_missing_number(t) or t in tolerated else dates.parse_date(t, day_first) for t in distinct
+    ]
+    why = f"is no date with its {'day' if day_first else 'month'} first. Write it as 2026-01-31, or empty it."
+    table.refuse(np.array([day is None for day in days], bool)[codes], name, why)
+    return np.array(days, float)[codes]
 
 
 @dataclass(frozen=True)
@@ -61,12 +129,12 @@ class CategoricalColumn:
         return len(self.categories) + self.pools_rare
 
     def encode(self, table: Table, notify: Notify) -> Array:
-        return self._slots(table, notify)[:, None] == np.arange(self.width)
+        return self.values(table, notify)[:, None] == np.arange(self.width)
 
-    def _slots(self, table: Table, notify: Notify) -> Array:
+    def values(self, table: Table, notify: Notify) -> Array:
+        """Each row's place among the categories, or their count for any other."""
         distinct, codes = table.texts(self.name)
-        slot_of = {category: slot for slot, category in enumerate(self.categories)}
-        slots = np.array([slot_of.get(category_key(text), len(slot_of)) for text in distinct], int)[codes]
+        slots = np.array(places_among(self.categories, distinct, len(self.categories)), int)[codes]
         unseen = slots == len(self.categories)
         if unseen.any():
             row = int(unseen.argmax())
@@ -87,10 +155,10 @@ class EmbeddedColumn(CategoricalColumn):
         return 1
 
     def encode(self, table: Table, notify: Notify) -> Array:
-        return self._slots(table, notify)[:, None]
+        return self.values(table, notify)[:, None]
 
 
-Column = NumericColumn | CategoricalColumn
+Column = NumericColumn | DateColumn | CategoricalColumn
 
 
 def fit_categories(name: str, counts: Counter[str], embeds: bool) -> CategoricalColumn:
@@ -101,9 +169,20 @@ def fit_categories(name: str, counts: Counter[str], embeds: bool) -> Categorical
     return (EmbeddedColumn if embeds else CategoricalColumn)(name, kept, len(kept) < len(counts))
 
 
-def count_categories(table: Table, name: str) -> Counter[str]:
+def count_categories(table: Table, name: str, options: DataOptions, notify: Notify) -> Counter[str]:
+    """By the category key of each value's commonest spelling."""
     distinct, codes = table.texts(name)
     counts: Counter[str] = Counter()
     for text, count in zip(distinct, np.bincount(codes).tolist(), strict=True):
         counts[category_key(text)] += count
-    return counts
+    if options.case_sensitive:
+        return counts
+    usual, merged = usual_spellings(counts), Counter[str]()
+    for key, count in counts.items():
+        merged[usual[key]] += count
+    if other := next((key for key in usual if key != usual[key]), None):
+        notify(
+            f'Column "{name}": "{other[:60]}" is read as "{usual[other][:60]}". '
+            "data.case_sensitive would keep them apart."
+        )
+    return merged

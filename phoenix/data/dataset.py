@@ -1,6 +1,7 @@
 """A run's data, read and encoded."""
 
 import dataclasses
+import itertools
 import sys
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from phoenix.data.columns import Notify
 from phoenix.data.examples import Examples
 from phoenix.data.fitting import fit_samples
 from phoenix.data.labels import ClassLabel
+from phoenix.data.leaks import telling_columns
 from phoenix.data.options import DataOptions
 from phoenix.data.preprocessing import Preprocessing
 from phoenix.data.readers import read_table
@@ -23,7 +25,8 @@ from phoenix.errors import UserError
 from phoenix.metrics import Scores
 from phoenix.targets import HeadTargets, split_targets
 
-_FEWEST_ROWS = 4
+FEWEST_ROWS = 4
+_LOPSIDED_SHARE = 0.95
 
 
 @dataclass(frozen=True)
@@ -94,13 +97,18 @@ def load_dataset(
         table = read_table(options.path, options.dialect, [options.label])
         fitted = Preprocessing.fit(table, options, notify)
         examples = fitted.examples(table, notify, "training")
+        for name in itertools.islice(telling_columns(fitted, examples), 5):
+            notify(
+                f'Column "{name}" gives the label away. If it will not be known when you predict, '
+                "list it in data.ignore_columns."
+            )
     else:
         fitted, samples = fit_samples(options, notify)
         examples = fitted.examples(samples, notify, cache, "training")
     training_rows, fingerprints, test = len(examples.truth), {"training": examples.fingerprint}, None
-    if training_rows < _FEWEST_ROWS:
+    if training_rows < FEWEST_ROWS:
         raise UserError(
-            f"{options.path} has {training_rows} usable rows; a search needs {_FEWEST_ROWS} or more."
+            f"{options.path} has {training_rows} usable rows; a search needs {FEWEST_ROWS} or more."
         )
     if options.validation_path:
         beside = dataclasses.replace(
@@ -114,4 +122,22 @@ def load_dataset(
     for role in ("validation", "test"):
         if fingerprints.get(role) == fingerprints["training"]:
             notify(f"The {role} file is the training file, so its scores will flatter the model.")
+    examples = _balanced(examples, fitted, options.balance_classes, notify)
     return Dataset(fitted, examples, training_rows, test, fingerprints)
+
+
+def _balanced(examples: Examples, fitted: Fitted, is_asked: bool, notify: Notify) -> Examples:
+    if not isinstance(label := fitted.label, ClassLabel):
+        if is_asked:
+            raise UserError("data.balance_classes needs one label, of classes. Use row weights instead.")
+        return examples
+    totals = np.bincount(*examples.labelled(), label.outputs)
+    if is_asked:
+        weights = examples.weights / np.where(totals > 0, totals, 1)[examples.truth]
+        return dataclasses.replace(examples, weights=weights * len(weights) / weights.sum())
+    if (share := totals.max() / totals.sum()) > _LOPSIDED_SHARE:
+        notify(
+            f'{share:.1%} of the labels are "{label.classes[totals.argmax()]}", so others will seldom be '
+            "predicted. data.balance_classes weights them equally."
+        )
+    return examples

@@ -2,10 +2,11 @@
 
 import contextlib
 import dataclasses
+import math
 
 import numpy as np
 
-from phoenix import providers
+from phoenix import ceilings, providers
 from phoenix.data.columns import Notify
 from phoenix.data.detection import read_arrays
 from phoenix.data.encoders.images import ImageEncoder
@@ -43,6 +44,12 @@ def fit_samples(options: DataOptions, notify: Notify) -> tuple[SamplePreprocessi
     tag_columns = tuple(one.name for one in single_labels(label) if one.kind == "tags")
     layout = dataclasses.replace(layout, tag_columns=tag_columns)
     encoder = _encoder(samples, layout, options)
+    if layout.problem == "CNN" and isinstance(encoder, ImageEncoder | NumberEncoder):
+        sides = (encoder.height, encoder.width) if isinstance(encoder, ImageEncoder) else encoder.shape[:2]
+        remedy = "Lower data.image_size, or scale the arrays down."
+        ceilings.require_at_most(
+            ceilings.IMAGE_PIXELS, math.prod(sides), f"An image of {options.path}", "pixels", remedy
+        )
     if isinstance(encoder, NumberEncoder) and len(shape := encoder.shape) == 3 and shape[0] <= 4 < shape[2]:
         notify(
             f'The images have {shape[2]} channels. If the channels come first, set cnn_data_format: "NCHW".'

@@ -6,29 +6,31 @@ from collections import Counter
 import numpy as np
 
 from phoenix.arrays import Array
-from phoenix.data.cells import lookalikes
+from phoenix.data import dates
+from phoenix.data.cells import is_missing_number, lookalikes
 from phoenix.data.columns import (
     CategoricalColumn,
     Column,
+    DateColumn,
     Notify,
     NumericColumn,
     count_categories,
     fit_categories,
 )
 from phoenix.data.options import DataOptions
+from phoenix.data.spellings import are_flags
 from phoenix.data.table import Table
 
 # With fewer rows, all values may differ by chance.
 _FEWEST_ROWS_FOR_IDS = 20
 ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|index|key)$|^id[\W_])|[a-z](Id|ID)$")
-_DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}\b")
+_TEXTS_LOOKED_AT = 50
 # A column with at most this share of other text is still a column of numbers.
 _STRAY_SHARE = 0.05
 
 
 def fit_columns(table: Table, names: list[str], options: DataOptions, notify: Notify) -> list[Column]:
     columns: list[Column] = []
-    embeds = options.embeds_categories
     for name in names:
         fitted: Column | str
         if name in options.numeric_columns:
@@ -37,14 +39,16 @@ def fit_columns(table: Table, names: list[str], options: DataOptions, notify: No
             )
             fitted = NumericColumn.fit(name, values, ())
         elif name in options.categorical_columns:
-            fitted = fit_categories(name, count_categories(table, name), embeds)
+            fitted = fit_categories(
+                name, count_categories(table, name, options, notify), options.embeds_categories
+            )
         else:
-            fitted = _infer(table, name, embeds, notify)
+            fitted = _infer(table, name, options, notify)
         if isinstance(fitted, str):
             notify(f'Column "{name}" is left out: {fitted}.')
             continue
         if isinstance(fitted, CategoricalColumn):
-            _note_categories(fitted, count_categories(table, name), notify)
+            _note_categories(fitted, count_categories(table, name, options, lambda _: None), notify)
         columns.append(fitted)
     return columns
 
@@ -59,14 +63,16 @@ def _note_categories(column: CategoricalColumn, counts: Counter[str], notify: No
         )
 
 
-def _infer(table: Table, name: str, embeds: bool, notify: Notify) -> Column | str:
+def _infer(table: Table, name: str, options: DataOptions, notify: Notify) -> Column | str:
     """The fitted column, or the reason to leave it out."""
     if table.is_declared_categorical(name):
-        return _infer_text(table, name, embeds)
+        return _infer_text(table, name, options, notify)
     values, stray = table.numbers(name)
     numbers = values[~np.isnan(values)]
     if not len(numbers) and not stray.any():
         return "it is empty"
+    if stray.any() and are_flags(table.texts(name)[0]):
+        return _infer_text(table, name, options, notify)
     if stray.sum() > _STRAY_SHARE * len(numbers):
         if len(numbers) > stray.sum():
             row = int(stray.argmax())
@@ -74,7 +80,7 @@ def _infer(table: Table, name: str, embeds: bool, notify: Notify) -> Column | st
                 f'{table.place(row, name)}: "{table.text_at(row, name)[:60]}" is not a number, nor are '
                 f"{stray.sum() - 1:,} more cells, so the column is read as text."
             )
-        return _infer_text(table, name, embeds)
+        return _infer_dates(table, name, options, notify) or _infer_text(table, name, options, notify)
     if len(numbers) == len(values) and numbers.min() == numbers.max():
         return "it is constant"
     if _is_id(name, values):
@@ -90,16 +96,42 @@ def _infer(table: Table, name: str, embeds: bool, notify: Notify) -> Column | st
     return NumericColumn.fit(name, values, strays)
 
 
-def _infer_text(table: Table, name: str, embeds: bool) -> Column | str:
-    counts = count_categories(table, name)
+def _infer_dates(table: Table, name: str, options: DataOptions, notify: Notify) -> DateColumn | None:
+    distinct, codes = table.texts(name)
+    rows = {
+        t: n for t, n in zip(distinct, np.bincount(codes).tolist(), strict=True) if not is_missing_number(t)
+    }
+    texts = list(rows)
+    if sum(map(dates.is_date, texts[:_TEXTS_LOOKED_AT])) < 2:
+        return None
+    day_first, doubtful = dates.infer_order(texts) if options.day_first is None else (options.day_first, None)
+    if doubtful:
+        notify(
+            f'Column "{name}" is not read as dates: "{doubtful}" may have its day or its month first. '
+            "Say which with data.day_first."
+        )
+        return None
+    strays = tuple(text for text in texts if dates.parse_date(text, bool(day_first)) is None)
+    if mixed := next(filter(dates.is_date, strays), None):
+        notify(f'Column "{name}" is not read as dates: "{mixed}" has day and month the other way round.')
+    if mixed or (stray_rows := sum(map(rows.__getitem__, strays))) > _STRAY_SHARE * sum(rows.values()):
+        return None
+    if strays:
+        notify(
+            f'Column "{name}": "{strays[0][:60]}" is no date, as the rest are. '
+            f"Cells read as missing: {stray_rows:,}."
+        )
+    return DateColumn.fit(table, name, day_first, strays)
+
+
+def _infer_text(table: Table, name: str, options: DataOptions, notify: Notify) -> Column | str:
+    counts = count_categories(table, name, options, notify)
     if len(counts) == 1:
         return "it is constant"
     given = counts.total() - counts[""]
     if given >= _FEWEST_ROWS_FOR_IDS and len(counts) > 0.9 * given:
-        if all(_DATE.match(text) for text in counts if text):
-            return "it holds dates, which are read only as categories; give the year, month or day as numbers"
         return "nearly every row differs, as in an id or free text (data.categorical_columns would keep it)"
-    column = fit_categories(name, counts, embeds)
+    column = fit_categories(name, counts, options.embeds_categories)
     return column if column.categories else "every value is rare, as in an id or free text"
 
 

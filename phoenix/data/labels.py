@@ -6,10 +6,12 @@ from typing import ClassVar
 import numpy as np
 from scipy.special import softmax
 
+from phoenix import ceilings
 from phoenix.arrays import Array
 from phoenix.data import cells
-from phoenix.data.columns import Notify
+from phoenix.data.columns import Notify, count_categories
 from phoenix.data.options import DataOptions, TaskOptions
+from phoenix.data.spellings import places_among
 from phoenix.data.table import Table
 from phoenix.data.tags import SEPARATORS, TagsLabel, is_tag_lists
 from phoenix.errors import UserError, suggest
@@ -19,7 +21,6 @@ from phoenix.signature import LabelKind
 UNKNOWN_CLASS = -1
 
 _MOST_INFERRED_CLASSES = 20  # of a label that is all whole numbers
-_MAX_CLASSES = 10_000
 
 
 @dataclass(frozen=True)
@@ -31,24 +32,26 @@ class ClassLabel:
     kind: ClassVar[LabelKind] = "classes"
 
     @classmethod
-    def fit(cls, table: Table, name: str, positive_class: str | None) -> "ClassLabel":
-        spellings = {cells.category_key(text): text for text in reversed(table.texts(name)[0])}
+    def fit(cls, table: Table, name: str, options: DataOptions, notify: Notify) -> "ClassLabel":
+        written = {cells.category_key(text): text for text in reversed(table.texts(name)[0])}
+        spellings = {key: written[key] for key in count_categories(table, name, options, notify)}
+        positive_class = options.positive_class
         classes, about = cells.in_order(spellings, table.decimal_mark), f'{table.source}: the label "{name}"'
-        keys = list(map(cells.category_key, classes))
+        remedy = "Check --label, or pass --task regression or multi_label."
+        ceilings.require_at_most(ceilings.CLASSES, len(classes), about, "classes", remedy)
         if len(classes) == 1:
             raise UserError(f'{about} is "{classes[0]}" in every row, so there is nothing to learn.')
-        if len(classes) > min(_MAX_CLASSES, max(len(table) // 2, _MOST_INFERRED_CLASSES)):
+        if len(classes) > max(len(table) // 2, _MOST_INFERRED_CLASSES):
             raise UserError(
-                f"{about} has {len(classes):,} classes in {len(table):,} rows, too many to learn. "
-                "Check --label, or pass --task regression or multi_label."
+                f"{about} has {len(classes):,} classes in {len(table):,} rows, too many to learn. {remedy}"
             )
         if positive_class is None:
             return cls(name, classes, 1 if len(classes) == 2 else None)
         if len(classes) > 2:
             raise UserError(f"{about} has {len(classes)} classes, but data.positive_class is for two.")
-        if cells.category_key(positive_class) not in keys:
+        if (positive := places_among(classes, [positive_class], UNKNOWN_CLASS)[0]) == UNKNOWN_CLASS:
             raise UserError(f'{about} has no class "{positive_class}".{suggest(positive_class, classes)}')
-        return cls(name, classes, keys.index(cells.category_key(positive_class)))
+        return cls(name, classes, positive)
 
     @property
     def outputs(self) -> int:
@@ -56,8 +59,7 @@ class ClassLabel:
 
     def truth(self, table: Table) -> Array:
         distinct, codes = table.texts(self.name)
-        index = {cells.category_key(text): number for number, text in enumerate(self.classes)}
-        return np.array([index.get(cells.category_key(text), UNKNOWN_CLASS) for text in distinct], int)[codes]
+        return np.array(places_among(self.classes, distinct, UNKNOWN_CLASS), int)[codes]
 
     def targets(self, truth: Array) -> Array:
         return truth.astype(np.int32)
@@ -121,7 +123,8 @@ def has_label(table: Table, name: str, known: Label | None = None) -> Array:
         return TagsLabel(name).is_given(table)
     distinct, codes = table.texts(name)
     if isinstance(known, ClassLabel):
-        missing = [cells.is_missing_number(text) and text not in known.classes for text in distinct]
+        places = zip(distinct, places_among(known.classes, distinct, UNKNOWN_CLASS), strict=True)
+        missing = [cells.is_missing_number(text) and place == UNKNOWN_CLASS for text, place in places]
     else:
         among_numbers = known is not None or not table.numbers(name)[1].any()
         missing = list(map(cells.is_missing_number if among_numbers else cells.is_missing, distinct))
@@ -192,7 +195,7 @@ def fit_label(table: Table, task: TaskOptions, options: DataOptions, notify: Not
                 f'data.positive_class is set, but the label "{name}" is a quantity. Check --task.'
             )
         return QuantityLabel.fit(table, name)
-    label = ClassLabel.fit(table, name, positive_class)
+    label = ClassLabel.fit(table, name, options, notify)
     for text in filter(cells.is_missing_number, label.classes):
         notify(f'The label "{text}" counts as a class. If it means "unknown", empty those cells.')
     if (

@@ -46,6 +46,9 @@ class DataOptions:
     categorical_columns: tuple[str, ...] = ()
     ignore_columns: tuple[str, ...] = ()
     embeds_categories: bool = False
+    case_sensitive: bool = False
+    day_first: bool | None = None
+    balance_classes: bool = False
     dialect: Dialect = Dialect()
     kind: Kind | None = None
     problem: Problem | None = None

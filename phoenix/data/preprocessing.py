@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,12 +14,14 @@ from phoenix.data.columns import Column, EmbeddedColumn, Notify, NumericColumn
 from phoenix.data.examples import Examples, Inputs
 from phoenix.data.inference import fit_columns
 from phoenix.data.options import DataOptions, Dialect
-from phoenix.data.readers import read_table
+from phoenix.data.readers import read_parts, read_table
 from phoenix.data.storage import Cache
 from phoenix.data.table import Table
 from phoenix.data.tasks import AnyLabel, fit_any, read_any, single_labels, with_label
 from phoenix.errors import UserError
 from phoenix.signature import Signature
+
+_MOST_NOTES = 20  # after which a long file's further parts give none
 
 
 @dataclass(frozen=True)
@@ -55,26 +58,35 @@ class Preprocessing:
 
     def read(self, path: str, *, is_training_file: bool = False) -> Table:
         """Reads a file, with its columns under the training file's names."""
-        names = self.file_columns if self.has_header else ()
-        # Columns that the user had to declare headed, such as years, cannot be told from data.
-        headed = self.has_header and all(name.isdecimal() for name in names)
-        dialect = Dialect(headed or None, self.delimiter)
-        if is_training_file:
-            dialect = Dialect(self.has_header, self.delimiter, self.decimal_mark)
-        table = read_table(path, dialect, names, self.decimal_mark)
-        is_named = self.has_header or self.label.name in table.columns
-        if table.has_header and not is_named and any(map(looks_numeric, table.columns)):
-            # A row of data with a stray word, which must not vanish as a header.
-            table = read_table(path, Dialect(False, self.delimiter), names, self.decimal_mark)
-        if table.has_header and is_named:
-            found = {name: table.find(name) for name in self.file_columns}
-            absent = [column.name for column in self.columns if found[column.name] is None]
-            if absent:
-                raise UserError("\n".join(map(table.why_absent, absent[:10])))
-            columns = {name: table.columns[there] for name, there in found.items() if there is not None}
-        else:
-            columns = self._by_position(table)
+        dialect = (
+            Dialect(self.has_header, self.delimiter, self.decimal_mark) if is_training_file else self._dialect
+        )
+        table = read_table(path, dialect, self._names, self.decimal_mark)
+        if self._lost_a_row(table):
+            table = read_table(path, Dialect(False, self.delimiter), self._names, self.decimal_mark)
+        return self.matched(table)
+
+    def read_parts(self, path: str) -> Iterator[Table]:
+        parts = read_parts(path, self._dialect, self._names, self.decimal_mark)
+        if self._lost_a_row(first := next(parts)):
+            parts = read_parts(path, Dialect(False, self.delimiter), self._names, self.decimal_mark)
+            first = next(parts)
+        return map(self.matched, itertools.chain([first], parts))
+
+    def matched(self, table: Table) -> Table:
+        """With its columns under the training file's names."""
+        if not (table.has_header and self._is_named(table)):
+            return dataclasses.replace(table, columns=self._by_position(table))
+        found = {name: table.find(name) for name in self.file_columns}
+        if absent := [column.name for column in self.columns if found[column.name] is None]:
+            raise UserError("\n".join(map(table.why_absent, absent[:10])))
+        columns = {name: table.columns[there] for name, there in found.items() if there is not None}
         return dataclasses.replace(table, columns=columns)
+
+    def own_name(self, given: str) -> str | None:
+        """Of the training file's column that a spec gives by this name or number."""
+        columns = dict.fromkeys(self.file_columns, pa.chunked_array([], pa.null()))
+        return Table("", columns, np.zeros(0)).find_by_name_or_number(given)
 
     def features(self, table: Table, notify: Notify) -> Array:
         features, start = np.empty((len(table), *self.signature.shape), np.float32), 0
@@ -87,12 +99,39 @@ class Preprocessing:
         return self.examples(self.read(path, is_training_file=role == "training"), notify, role)
 
     def examples(self, table: Table, notify: Notify, role: str) -> Examples:
+        for note in table.notes:
+            notify(note)
         usable, truth, weights = read_any(table, self.label, self.weight, notify, role)
         features = self.features(table.select(usable), (lambda _: None) if role == "training" else notify)
         return Examples(features, truth, weights / weights.mean(), fingerprint=table.fingerprint)
 
-    def inputs(self, path: str, notify: Notify, cache: Cache) -> Inputs:
-        return Inputs(self.features(self.read(path), notify))
+    def inputs_in_parts(self, path: str, notify: Notify, cache: Cache) -> Iterator[Inputs]:
+        noted = 0
+        for number, table in enumerate(self.read_parts(path)):
+            notes = [] if number else list(table.notes)
+            features = self.features(table, notes.append)
+            scope = f" That is from {table.unit} {table.lines[0]} to {table.lines[-1]}." if number else ""
+            for note in notes if noted < _MOST_NOTES else ():
+                notify(note + scope)
+            noted += len(notes)
+            yield Inputs(features)
+
+    @property
+    def _names(self) -> tuple[str, ...]:
+        return self.file_columns if self.has_header else ()
+
+    @property
+    def _dialect(self) -> Dialect:
+        # Columns that the user had to declare headed, such as years, cannot be told from data.
+        headed = self.has_header and all(name.isdecimal() for name in self.file_columns)
+        return Dialect(headed or None, self.delimiter)
+
+    def _is_named(self, table: Table) -> bool:
+        return self.has_header or self.label.name in table.columns
+
+    def _lost_a_row(self, table: Table) -> bool:
+        """A row of data with a stray word must not vanish as a header."""
+        return table.has_header and not self._is_named(table) and any(map(looks_numeric, table.columns))
 
     def _by_position(self, table: Table) -> dict[str, pa.ChunkedArray]:
         if self.has_header:
@@ -103,8 +142,10 @@ class Preprocessing:
         labels = [label.name for label in single_labels(self.label)]
         unlabelled = [name for name in self.file_columns if name not in labels]
         for names in (self.file_columns, unlabelled):
-            if len(names) == len(table.columns):
-                return dict(zip(names, table.columns.values(), strict=True))
+            if len(names) <= len(table.columns) and all(
+                map(table.is_blank, list(table.columns)[len(names) :])
+            ):
+                return dict(zip(names, table.columns.values(), strict=False))
         raise UserError(
             f"{table.source} has {len(table.columns)} columns. The training file had no header, so this one "
             f"needs the same {len(self.file_columns)} in order, or {len(unlabelled)} without the label."

@@ -3,20 +3,24 @@
 import dataclasses
 import gzip
 import hashlib
+import io
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import IO, Any, cast
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from phoenix.data.delimited import read_delimited
+from phoenix.data.delimited import delimited_records
 from phoenix.data.options import BUILTIN_NAMES, BUILTIN_PREFIX, Dialect
-from phoenix.data.table import Table
+from phoenix.data.records import rows_in_a_part, tables_from, unique_names
+from phoenix.data.table import Table, joined
 from phoenix.errors import UserError, describe, suggest
-from phoenix.text import read_bytes
+from phoenix.text import WINDOWS_ENCODING, encoding_of, open_bytes
 
-_HEAD_BYTES = 1 << 18
+_HEAD_CELLS = 50_000
 
 
 def read_table(
@@ -30,36 +34,96 @@ def read_table(
     """`names` are columns that the file should have, and `usual_mark` the decimal mark of related files."""
     if path.startswith(BUILTIN_PREFIX):
         return _read_builtin(path)
-    content = read_bytes(path)
-    if content.startswith(b"\x1f\x8b"):
+    with _unpacked(path) as file:
+        if head_only:
+            return joined([next(_parts(file, path, dialect, names, usual_mark, _HEAD_CELLS))], names)
+        fingerprint = hashlib.file_digest(cast(Any, file), "sha256").hexdigest()
+        table = joined(list(_parts(file, path, dialect, names, usual_mark)), names)
+    return dataclasses.replace(table, fingerprint=fingerprint)
+
+
+def read_parts(
+    path: str, dialect: Dialect, names: Collection[str], usual_mark: str | None = None
+) -> Iterator[Table]:
+    """As `read_table`, in one or more parts of bounded size."""
+    if path.startswith(BUILTIN_PREFIX):
+        yield _read_builtin(path)
+        return
+    with _unpacked(path) as file:
+        for part in _parts(file, path, dialect, names, usual_mark):
+            yield joined([part], names)
+
+
+def from_frame(frame: Any, source: str, names: Collection[str] = ()) -> Table:
+    """A pandas DataFrame, read as the same table in a Parquet file would be."""
+    return _from_arrow(arrow_table(frame), source, names)
+
+
+def arrow_table(frame: Any) -> pa.Table:
+    def converted(column: Any) -> pa.Array:
         try:
-            content = gzip.decompress(content)
-        except (OSError, EOFError, zlib.error) as error:
+            return pa.array(column, from_pandas=True)
+        except (pa.ArrowException, OverflowError):  # mixed types, which a text file would hold as text
+            return pa.array(column.astype(str), from_pandas=True)
+
+    return pa.table([converted(column) for _, column in frame.items()], list(map(str, frame.columns)))
+
+
+@contextmanager
+def _unpacked(path: str) -> Iterator[IO[bytes]]:
+    with open_bytes(path) as file:
+        is_packed = file.read(2) == b"\x1f\x8b"
+        file.seek(0)
+        try:
+            yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if is_packed else file
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise UserError(f"{path} is a damaged gzip file ({describe(error)}).") from None
-    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise UserError(f"{path} is a workbook or an archive. Save the table as CSV, TSV or Parquet.")
-    if path.lower().endswith(".parquet") or (content.startswith(b"PAR1") and content.endswith(b"PAR1")):
-        table = _read_parquet(content, path)
+
+
+def _parts(
+    file: IO[bytes],
+    path: str,
+    dialect: Dialect,
+    names: Collection[str],
+    usual_mark: str | None,
+    cells: int = 1 << 19,
+) -> Iterator[Table]:
+    file.seek(0)
+    head = file.read(8)
+    file.seek(0)
+    if head.startswith(b"\xd0\xcf\x11\xe0"):
+        raise UserError(f"{path} is an old or a locked workbook. Save the table as .xlsx, CSV or Parquet.")
+    if path.lower().endswith(".parquet") or (head.startswith(b"PAR1") and head[4:5] in b"\x15\x19 "):
+        yield from _parquet_parts(file, path, names, cells)
+        return
+    notes: list[str] = []
+    if head.startswith(b"PK\x03\x04"):
+        from phoenix.data.workbooks import workbook_records  # loads openpyxl
+
+        records, unit, fallback = (
+            workbook_records(file, path, names, notes.append),
+            "row",
+            cast(str | None, "."),
+        )
     else:
-        if head_only and len(content) > _HEAD_BYTES:
-            content = content[: _end_of_a_row(content)]
-        table = read_delimited(content, path, dialect, names, usual_mark)
-    return dataclasses.replace(table, fingerprint=hashlib.sha256(content).hexdigest())
+        if (encoding := encoding_of(file, path)) == WINDOWS_ENCODING:
+            notes.append(f"{path} is not UTF-8, and is read as Windows-1252.")
+        delimiter, records = delimited_records(io.TextIOWrapper(file, encoding, newline=""), path, dialect)
+        # Whoever separates cells with commas does not write decimal commas, unless the numbers prove it.
+        unit, fallback = "line", usual_mark or ("." if delimiter == "," else None)
+    for part in tables_from(records, path, dialect, names, fallback, cells):
+        yield dataclasses.replace(part, unit=unit, notes=(*notes, *part.notes))
 
 
-def _end_of_a_row(content: bytes) -> int:
-    """The first line end past the head that is outside quotes."""
-    end = content.find(b"\n", _HEAD_BYTES)
-    quotes = content.count(b'"', 0, end)
-    while quotes % 2 and (following := content.find(b"\n", end + 1)) > 0:
-        quotes, end = quotes + content.count(b'"', end, following), following
-    return end + 1 or len(content)
-
-
-def _read_parquet(content: bytes, path: str) -> Table:
+def _parquet_parts(file: IO[bytes], path: str, names: Collection[str], cells: int) -> Iterator[Table]:
     try:
-        return _from_arrow(pq.read_table(pa.BufferReader(content)), path)
-    except (pa.ArrowException, OSError) as error:
+        stored, start = pq.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False), 0
+        for batch in stored.iter_batches(rows_in_a_part(cells, len(stored.schema_arrow)), use_threads=False):
+            yield _from_arrow(pa.table(batch), path, names, start)
+            start += len(batch)
+        if not start:
+            yield _from_arrow(stored.schema_arrow.empty_table(), path, names)
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         raise UserError(f"{path} cannot be read as Parquet ({describe(error)}).") from None
 
 
@@ -70,11 +134,12 @@ def _read_builtin(path: str) -> Table:
     if name not in BUILTIN_NAMES:
         raise UserError(f'scikit-learn has no data set "{name}".{suggest(name, BUILTIN_NAMES)}')
     frame = getattr(datasets, f"load_{name}")(as_frame=True).frame
-    table = _from_arrow(pa.Table.from_pandas(frame), path)
-    return dataclasses.replace(table, fingerprint=hashlib.sha256(frame.to_numpy().tobytes()).hexdigest())
+    fingerprint = hashlib.sha256(frame.to_numpy().tobytes()).hexdigest()
+    return dataclasses.replace(from_frame(frame, path), fingerprint=fingerprint)
 
 
-def _from_arrow(table: pa.Table, source: str) -> Table:
+def _from_arrow(table: pa.Table, source: str, wanted: Collection[str], start: int = 0) -> Table:
+    names, notes = unique_names(table.column_names, wanted, source)
     # pandas stores an unnamed index as a column of this name.
-    columns = {name: table[name] for name in table.column_names if not name.startswith("__index_level_")}
-    return Table(source, columns, np.arange(1, len(table) + 1), unit="row")
+    columns = {n: c for n, c in zip(names, table.columns, strict=True) if not n.startswith("__index_level_")}
+    return Table(source, columns, start + np.arange(1, len(table) + 1), unit="row", notes=notes)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from phoenix import providers
+from phoenix import ceilings, providers
 from phoenix.arrays import Array, Rows
 from phoenix.data.columns import Notify
 from phoenix.data.detection import is_arrays, is_conll, read_arrays
@@ -128,10 +128,16 @@ class SamplePreprocessing:
             features, truth, weights * len(weights) / weights.sum(), kept, samples.table.fingerprint
         )
 
-    def inputs(self, path: str, notify: Notify, cache: Cache) -> Inputs:
-        samples = self.read(path, notify)
+    def inputs_in_parts(self, path: str, notify: Notify, cache: Cache) -> Iterator[Inputs]:
+        """Only a table of texts has several. Images, sounds and arrays wait in the `cache` instead."""
+        is_table = not (path.lower().endswith(".txt") or is_conll(path) or is_arrays(path))
+        in_parts = self.layout.kind == "text" and is_table
+        for samples in columns.read_input_parts(path, self.layout) if in_parts else [self.read(path, notify)]:
+            yield self._inputs(samples, notify, cache)
+
+    def _inputs(self, samples: Samples, notify: Notify, cache: Cache) -> Inputs:
         if not len(samples):
-            raise UserError(f"{path} has nothing to predict.")
+            raise UserError(f"{samples.table.source} has nothing to predict.")
         features, lengths = self._encode(samples, np.ones(len(samples), bool), notify, cache)
         if samples.steps is not None:
             return Inputs(features, samples.leading, samples.file_order)
@@ -156,7 +162,7 @@ class SamplePreprocessing:
                     yield None
                 else:
                     cut += len(array) > (self.max_length or len(array))
-                    yield self._shaped(array)
+                    yield self.shaped(array, samples.table.source)
 
         identity = repr((self, samples.table.fingerprint)).encode() + wanted.tobytes()
         key = hashlib.sha256(identity).hexdigest()[:32]
@@ -174,9 +180,13 @@ class SamplePreprocessing:
             raise UserError(f"None of the files of {samples.table.source} can be read.")
         return features, lengths
 
-    def _shaped(self, array: Array) -> Array:
+    def shaped(self, array: Array, source: str) -> Array:
         if self._is_sequence:
             array = array.reshape(len(array), -1)[: self.max_length]
+            remedy = "Split it, or set data.max_length."
+            ceilings.require_at_most(
+                ceilings.SEQUENCE_STEPS, len(array), f"A sequence of {source}", "steps", remedy
+            )
             return (
                 array
                 if array.dtype == np.int32

@@ -14,6 +14,7 @@ Row = list[str]
 
 # Ties go to the earlier: semicolons beside commas mean decimal commas.
 _DELIMITERS = "\t;,|"
+_MOST_TITLE_ROWS = 20
 
 
 def infer_delimiter(lines: Sequence[str]) -> str:
@@ -29,8 +30,15 @@ def infer_delimiter(lines: Sequence[str]) -> str:
     return best if regularity(best) >= 0.5 else ","
 
 
-def count_title_rows(rows: Sequence[Row]) -> int:
-    """Rows of at most one cell, above a row of names."""
+def count_title_rows(rows: Sequence[Row], names: Collection[str]) -> int:
+    """Those above a row of names: of at most one cell, or short ones above a row with some of `names`."""
+    wanted = {cells.name_key(name) for name in names if not name.isdecimal()}
+    filled = [sum(map(bool, row)) for row in rows[:_MOST_TITLE_ROWS]]
+    for number, row in enumerate(rows[: len(filled)]):
+        if wanted & set(map(cells.name_key, row)) and filled[number] > 1:
+            if max(filled[:number], default=0) < filled[number]:
+                return number
+            break
     titles = len(list(itertools.takewhile(lambda row: sum(map(bool, row)) <= 1, rows)))
     above_names = titles < len(rows) and all(not cells.looks_numeric(cell) for cell in rows[titles])
     return titles if above_names else 0

@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from phoenix.data.columns import CategoricalColumn, EmbeddedColumn, NumericColumn
+from phoenix.data.columns import CategoricalColumn, DateColumn, EmbeddedColumn, NumericColumn
 from phoenix.data.encoders.images import ImageEncoder
 from phoenix.data.encoders.numbers import NumberEncoder
 from phoenix.data.encoders.speech import SpeechEncoder
@@ -22,6 +22,7 @@ _CLASSES: dict[str | None, Any] = {
     None: Preprocessing,
     "samples": SamplePreprocessing,
     "numeric": NumericColumn,
+    "date": DateColumn,
     "categorical": CategoricalColumn,
     "embedded": EmbeddedColumn,
     "classes": ClassLabel,

@@ -1,6 +1,6 @@
 """What Phoenix made of the data, in words, so that a wrong inference is seen before it costs time."""
 
-from phoenix.data.columns import CategoricalColumn, NumericColumn
+from phoenix.data.columns import CategoricalColumn, DateColumn, NumericColumn
 from phoenix.data.dataset import Dataset
 from phoenix.data.examples import Examples
 from phoenix.data.labels import ClassLabel, Label
@@ -29,7 +29,7 @@ def summarize(dataset: Dataset, source: str) -> list[str]:
         lines[1] = lines[1].replace("Task", "Primary task", 1)
     if not isinstance(fitted, Preprocessing):
         lines += _describe_samples(fitted, dataset.examples)
-    for title, kind in (("Numeric", NumericColumn), ("Categorical", CategoricalColumn)):
+    for title, kind in (("Numeric", NumericColumn), ("Date", DateColumn), ("Categorical", CategoricalColumn)):
         if table and (names := [column.name for column in table.columns if isinstance(column, kind)]):
             lines.append(f"{title} columns ({len(names)}): {_listed(names)}")
     return lines + ([f"Row weights: {fitted.weight}"] if fitted.weight else [])

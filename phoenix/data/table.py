@@ -1,6 +1,7 @@
 """A file's columns, as text or as numbers, with the place of each row for messages."""
 
 import dataclasses
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,8 @@ import pyarrow.compute as pc
 from phoenix.arrays import Array
 from phoenix.data import cells
 from phoenix.errors import UserError, suggest
+
+UNNAMED = "Unnamed: "  # then its number, for a column without a name
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,7 @@ class Table:
     decimal_mark: str = "."
     unit: str = "line"
     fingerprint: str = ""
+    notes: tuple[str, ...] = ()  # on choices made in reading it
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -74,6 +78,9 @@ class Table:
         encoded = pc.utf8_trim_whitespace(text.fill_null("")).combine_chunks().dictionary_encode()
         return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
 
+    def is_blank(self, name: str) -> bool:
+        return self.is_text(name) and not any(self.texts(name)[0])
+
     def text_at(self, row: int, name: str) -> str:
         distinct, codes = self.texts(name)
         return distinct[codes[row]]
@@ -109,3 +116,17 @@ class Table:
         if bad.any():
             row = int(bad.argmax())
             raise UserError(f'{self.place(row, name)}: "{self.text_at(row, name)[:60]}" {why}')
+
+
+def joined(parts: Sequence[Table], wanted: Collection[str]) -> Table:
+    """The parts of one file, without the empty columns that spreadsheets leave beside a table."""
+    first = parts[0]
+    columns = {
+        name: pa.chunked_array([chunk for part in parts for chunk in part.columns[name].chunks], column.type)
+        for name, column in first.columns.items()
+    }
+    whole = dataclasses.replace(first, columns=columns, lines=np.concatenate([part.lines for part in parts]))
+    for name in [name for name in columns if name.startswith(UNNAMED) and name not in wanted]:
+        if whole.is_blank(name):
+            del columns[name]
+    return whole

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.special import expit, logit
 
+from phoenix import ceilings
 from phoenix.arrays import Array
 from phoenix.data import cells
 from phoenix.data.columns import Notify
@@ -20,7 +21,6 @@ from phoenix.metrics import Scores, Task, score_tags
 from phoenix.signature import LabelKind
 
 SEPARATORS = "|;,"
-_MAX_TAGS = 10_000
 _ITEM = "\x01"  # stands before each item of a true list, once that is text
 # A list, a tuple or a set, as Python, NumPy, JSON or PostgreSQL writes it.
 _BRACKETED = re.compile(r"\[(.*)\]|\{(.*)\}|\((['\"].*|)\)|set\(\)()", re.DOTALL)
@@ -61,7 +61,7 @@ class TagsLabel:
                 f"{about} holds single values, not lists of tags. For a column a tag, repeat --label without "
                 "--task. For tasks of several kinds, set each one's task in multi_task_spec."
             )
-        if len(tags) > min(_MAX_TAGS, max(len(table), 20)):
+        if len(tags) > min(ceilings.CLASSES, max(len(table), 20)):
             raise UserError(f"{about} has {len(tags):,} tags in {len(table):,} rows, too many to learn.")
         if is_unjoined:
             notify(f"{about} has one tag a row at most. If it has a separator, set data.label_separator.")

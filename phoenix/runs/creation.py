@@ -26,11 +26,16 @@ def check_usable(path: Path) -> None:
     if path.is_dir():
         names = {entry.name.removesuffix(PARTIAL_SUFFIX) for entry in path.iterdir()}
         names -= {folder.JOBS} if any((path / folder.JOBS).glob("job-*.sh")) else set()
+        names -= {folder.STAGED} if _holds_only_staged(path / folder.STAGED) else set()
         has_trials = folder.JOURNAL in names and (path / folder.JOURNAL).stat().st_size
         ours = LOCK_FILE in names and names <= _OWN_NAMES and not has_trials
         if ours or not names or folder.is_run(path):  # a rival may have just made it one
             return
     raise UserError(f"{path} exists and is not a run folder. Choose another --out.")
+
+
+def _holds_only_staged(path: Path) -> bool:
+    return path.is_dir() and all(folder.STAGED_FILE.match(file.name) for file in path.iterdir())
 
 
 def claim(path: Path, notify: Callable[[str], None] = lambda note: None) -> RunLock:
@@ -49,11 +54,12 @@ def create_run(
     own_settings: PhoenixSpec,
     preprocessing: dict[str, Any],
     fold_of_row: Array,
+    truth: Array,
 ) -> None:
     write_text(path / folder.SPEC, spec_text(spec, path))
     write_text(path / folder.OWN_SETTINGS, spec_text(own_settings, path))
     write_text(path / folder.PREPROCESSING, json.dumps(preprocessing, indent=1) + "\n")
-    write_arrays(path / folder.FOLDS, {"fold_of_row": fold_of_row})
+    write_arrays(path / folder.FOLDS, {"fold_of_row": fold_of_row, folder.TRUTH: truth})
     JournalWriter(path / folder.JOURNAL).close()
     # Last: with this file, the folder is a run.
     write_manifest(path, manifest)

@@ -29,6 +29,9 @@ PREPROCESSING = "preprocessing.json"
 FOLDS = "folds.npz"
 JOURNAL = "journal.jsonl"
 JOBS = "slurm"  # the folder of batch scripts and their logs
+STAGED = "data"  # the folder of data that came from Python's memory
+STAGED_FILE = re.compile(r"phoenix-[0-9a-f]{16}\.(parquet|npz)")
+TRUTH = "validation_truth"  # beside the folds: the labels of the rows that a trial's logits are for
 LOGITS = "validation_logits"  # beside the weights, in a trial's file
 
 _ARRAY_FILE = re.compile(r"weights/[\w-]+\.npz")
@@ -46,6 +49,10 @@ class Manifest:
 
 def is_run(path: Path) -> bool:
     return (path / MANIFEST).is_file()
+
+
+def default_out(file: str) -> Path:
+    return Path("phoenix-runs", Path(file.removesuffix(".gz").replace(":", "-")).stem)
 
 
 def replay_file(path: Path, trial_id: int) -> Path:
@@ -145,6 +152,10 @@ class Run:
 
     def fold_of_row(self) -> Array:
         return read_arrays(self.path / FOLDS)["fold_of_row"]
+
+    def truth(self) -> Array | None:
+        """None before format 3."""
+        return read_arrays(self.path / FOLDS).get(TRUTH)
 
     def array_file(self, name: str) -> Path:
         # A journal from elsewhere must not make Phoenix read, or prune, a file outside the folder.

@@ -147,6 +147,7 @@ class Recorder:
             "flops": sum(part.flops for part in towers) or outcome.flops,
             "latency": sum(part.latency for part in towers) or outcome.latency,
             "rungs": outcome.rungs,
+            "curve": outcome.curve,
             **self._write_arrays(outcome, f"{WEIGHTS}/{outcome.trial_id}-{attempt}"),
         }
         if outcome.state != "completed" or before.steps or before.id == CLOSING:

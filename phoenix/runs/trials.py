@@ -67,6 +67,8 @@ class Trial:
     latency: float | None = None  # in seconds a row
     rungs: Sequence[float] = ()  # its validation loss at each that it reached
     lost_workers: int = 0  # since its last checkpoint
+    curve: str = ""  # see curves.py
+    scored_at: float = field(default=0, compare=False)  # by the run's clock
 
     @property
     def parts(self) -> tuple[Part, ...]:
@@ -207,6 +209,8 @@ class History:
     def _follow(self, record: Record) -> None:
         """What depends on the order of the records."""
         self.elapsed = record["elapsed"]
+        if "objective" in record.get("fields", ()):
+            record["fields"]["scored_at"] = self.elapsed
         if record["event"] == "closed":
             self.is_closed, self.closings = True, self.closings + 1
         elif record["event"] == "changed":

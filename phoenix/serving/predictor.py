@@ -1,5 +1,6 @@
 """A trial's saved model, applied to users' files."""
 
+import copy
 import os
 import tempfile
 from collections.abc import Iterator
@@ -10,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from phoenix.arrays import Array, Rows
+from phoenix.arrays import Array, NamedArrays, Rows
 from phoenix.blocks.registry import all_blocks
 from phoenix.data.columns import Notify
+from phoenix.data.examples import Examples, Inputs
 from phoenix.data.scoring import score
 from phoenix.data.storage import Cache
 from phoenix.data.stored import Fitted, from_json
@@ -22,7 +24,10 @@ from phoenix.metrics import Scores
 from phoenix.runs.blueprints import Blueprint
 from phoenix.runs.folder import PREPROCESSING, Run
 from phoenix.runs.storage import DamagedFile
+from phoenix.signature import Signature
+from phoenix.space.candidate import Architecture, Candidate
 from phoenix.spec import resources
+from phoenix.spec.generated.phoenix_spec_pb2 import PhoenixSpec
 from phoenix.spec.problem import tower_signature
 
 
@@ -34,7 +39,7 @@ class Predictor:
         except DamagedFile:  # a running search may have just pruned the file that its journal named
             self._load(path, trial)
         blocks = [name for part in self.trial.parts for name in part.architecture]
-        for name in blocks + [name for head in self._signature.tasks for name in head.architecture]:
+        for name in blocks + [name for head in self.signature.tasks for name in head.architecture]:
             if name not in all_blocks():  # said now, before TensorFlow is loaded
                 raise UserError(f'Trial {self.trial.id} has the block "{name}", which needs --module.')
 
@@ -48,15 +53,35 @@ class Predictor:
         with native_stderr_hidden():
             from phoenix.models.bags import build_bag
 
-            return build_bag(self._saved, self._signature)
+            return build_bag(self._saved, self.signature)
 
-    def predict(self, path: str, notify: Notify) -> dict[str, Array]:
-        """Columns by name, with one row for each of the data's."""
+    def untrained(self, blocks: Architecture, signature: Signature) -> "Predictor":
+        """With another tower in place of the trial's model."""
+        import keras
+
+        from phoenix.models.towers import build_tower, input_for
+
+        other, features = copy.copy(self), input_for(signature)
+        other.model = keras.Model(features, build_tower(features, Candidate(blocks, {}), signature).logits)
+        return other
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Plain data, from which the model is built again. Generated protos do not pickle."""
+        state = {name: value for name, value in vars(self).items() if name not in ("model", "_notify")}
+        return state | {"spec": self.spec.SerializeToString()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, spec=PhoenixSpec.FromString(state["spec"]))
+
+    def predict(self, path: str, notify: Notify) -> Iterator[NamedArrays]:
+        """Columns by name, with one row for each of the data's, a part at a time."""
         with self._scratch() as cache:
-            inputs = self.preprocessing.inputs(path, notify, cache)
-            logits = self._logits(inputs.features)
-        for head, outputs in zip(self._signature.heads, self._signature.head_outputs, strict=True):
-            logits[:, outputs] /= 1 if head.kind == "quantity" else self._spec.temperature
+            yield from map(self.predict_inputs, self.preprocessing.inputs_in_parts(path, notify, cache))
+
+    def predict_inputs(self, inputs: Inputs) -> NamedArrays:
+        logits = self._logits(inputs.features)
+        for head, outputs in zip(self.signature.heads, self.signature.head_outputs, strict=True):
+            logits[:, outputs] /= 1 if head.kind == "quantity" else self.spec.temperature
         columns = self.preprocessing.label.predictions(logits)
         if (picks := inputs.picks) is not None:
             columns = {
@@ -67,21 +92,23 @@ class Predictor:
 
     def evaluate(self, path: str, notify: Notify) -> Scores:
         with self._scratch() as cache:
-            examples = self.preprocessing.load(path, notify, cache, "test")
-            logits = examples.labelled_logits(self._logits(examples.features))
+            return self.score(self.preprocessing.load(path, notify, cache, "test"))
+
+    def score(self, examples: Examples) -> Scores:
+        logits = examples.labelled_logits(self._logits(examples.features))
         return score(self.preprocessing, *examples.labelled(), logits)
 
     @contextmanager
     def _scratch(self) -> Iterator[Cache]:
         with tempfile.TemporaryDirectory() as folder:
-            yield Cache(Path(folder), resources.cache(self._spec).memory_bytes)
+            yield Cache(Path(folder), resources.cache(self.spec).memory_bytes)
 
     def _load(self, path: Path, trial: str) -> None:
         run = Run(path, self._notify)
         self.trial = run.find(trial)
         self._saved = Blueprint.of(run, self.trial).load(run)
         self.preprocessing: Fitted = from_json(run.read_json(PREPROCESSING))
-        self._spec, self._signature = run.spec, tower_signature(run.spec, self.preprocessing.signature)
+        self.spec, self.signature = run.spec, tower_signature(run.spec, self.preprocessing.signature)
 
     def _logits(self, features: Rows) -> Array:
         model = self.model  # loads Keras quietly

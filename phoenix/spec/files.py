@@ -6,12 +6,12 @@ from pathlib import Path
 
 from google.protobuf import text_format
 
-from phoenix import providers
+from phoenix import ceilings, providers
 from phoenix.data.options import BUILTIN_PREFIX
 from phoenix.spec.document import Document
 from phoenix.spec.generated.phoenix_spec_pb2 import PhoenixSpec
 from phoenix.spec.parser import parse_into
-from phoenix.text import decode, read_bytes
+from phoenix.text import read_text
 
 PATH_FIELDS = ("path", "validation_path", "test_path")
 
@@ -23,7 +23,11 @@ def is_file_path(path: str) -> bool:
 def read_spec(path: str | Path) -> Document:
     """Its data paths come back relative to the working directory, or absolute."""
     document = Document(str(path))
-    parse_into(document, decode(read_bytes(str(path)), str(path)), str(path))
+    size = os.path.getsize(path) if os.path.isfile(path) else 0
+    ceilings.require_at_most(
+        ceilings.SPEC_BYTES, size, str(path), "bytes", "Is it a spec? Data goes after --data."
+    )
+    parse_into(document, read_text(str(path)), str(path))
     folder = Path(path).parent
 
     def locate(file: str) -> str:

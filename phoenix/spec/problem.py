@@ -84,6 +84,9 @@ def data_options(spec: PhoenixSpec) -> DataOptions:
         categorical_columns=tuple(data.categorical_columns),
         ignore_columns=tuple(data.ignore_columns),
         embeds_categories=data.kind == DataSpec.TABLE and spec.training.category_embedding_width > 0,
+        case_sensitive=data.case_sensitive,
+        day_first=data.day_first if data.HasField("day_first") else None,
+        balance_classes=data.balance_classes,
         dialect=Dialect(
             has_header=data.has_header if data.HasField("has_header") else None,
             delimiter=data.delimiter or None,

@@ -61,8 +61,12 @@ def _flatten(message: Any, prefix: str = "") -> dict[str, str]:
 def _default(path: str) -> str:
     parent, _, name = path.rpartition(".")
     field = (Document("").get(parent) if parent else PhoenixSpec()).DESCRIPTOR.fields_by_name[name]
-    # An unset has_header means "infer it", which is not the same as false.
-    return "unset" if field.is_repeated or name == "has_header" else _text(field, field.default_value)
+    # For these two, unset means "infer it", which is not the same as false.
+    return (
+        "unset"
+        if field.is_repeated or name in ("has_header", "day_first")
+        else _text(field, field.default_value)
+    )
 
 
 def _text(field: Any, value: Any) -> str:

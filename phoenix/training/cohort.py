@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 import numpy as np
 
 from phoenix.arrays import NamedArrays
+from phoenix.curves import curve_text
 from phoenix.training.jobs import Checkpoint, Outcome, Plan, Progress
 from phoenix.training.member import Member
 from phoenix.training.phases import Accounts, PhaseTimes
@@ -22,7 +23,8 @@ Monitor = Callable[[list[Progress]], Collection[int]]
 _CHUNK_SECONDS = 0.5
 # A stopped member's weights, slots and best weights are copied, sent to the coordinator and synced.
 _SAVED_PARAMETERS_PER_SECOND = 5e6
-_RUNGS = "rungs"  # in a checkpoint
+_RUNGS, _CURVE = "rungs", "curve"  # in a checkpoint
+_MOST_POINTS_HELD = 1000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,6 +62,13 @@ class Cohort:
         self._accounts = Accounts(phase)
         self._rungs = {
             trial_id: (bag[0].job.checkpoint or {}).get(_RUNGS, np.zeros(0)).tolist()
+            for trial_id, bag in self._bags.items()
+        }
+        self._curves = {
+            trial_id: [
+                (int(step), loss)
+                for step, loss in (bag[0].job.checkpoint or {}).get(_CURVE, np.zeros(0)).tolist()
+            ]
             for trial_id, bag in self._bags.items()
         }
         self._seconds_per_step: float | None = None
@@ -120,11 +129,23 @@ class Cohort:
         trained = time.perf_counter()
         self._seconds_per_step = (trained - start) / count
         if self._step == validation_step:
+            live = [trial_id for trial_id, bag in self._bags.items() if not all(m.done for m in bag)]
             for stack in self._stacks:
                 stack.validate()
+            for trial_id in live:
+                self._extend_curve(trial_id)
             self._seconds_to_validate = time.perf_counter() - trained
             for trial_id in self._live_trials() if self._step in self._plan.rungs else ():
                 self._reach_rung(trial_id)
+
+    def _extend_curve(self, trial_id: int) -> None:
+        """A member that has stopped counts with the loss that it is kept at."""
+        curve = self._curves[trial_id]
+        losses = [m.best_loss if m.step < self._step else m.last_loss for m in self._bags[trial_id]]
+        if math.isfinite(loss := sum(losses) / len(losses)):
+            curve.append((self._step, loss))
+        if len(curve) > _MOST_POINTS_HELD:
+            del curve[1:-1:2]
 
     def _reach_rung(self, trial_id: int) -> None:
         """Judged here, not by the coordinator, so that no clock decides the step at which it stops."""
@@ -165,7 +186,7 @@ class Cohort:
             tensors = dict(placed for stack in self._stacks for placed in stack.unpacked([trial_id]))
         parts = [member.checkpoint(tensors.get(member, [])) for member in self._bags[trial_id]]
         arrays = {name: value for part in parts for name, value in part.items()}
-        return arrays | {_RUNGS: np.array(self._rungs[trial_id])}
+        return arrays | {_RUNGS: np.array(self._rungs[trial_id]), _CURVE: np.array(self._curves[trial_id])}
 
     def _stop(self, trials: set[int]) -> None:
         # Saved before the closing validation, which an uninterrupted trial would not have had.
@@ -173,6 +194,8 @@ class Cohort:
         if self._step % self._plan.validate_every:
             for stack in self._stacks:
                 stack.validate(trials)
+            for trial_id in trials:
+                self._extend_curve(trial_id)
         for trial_id in trials:
             for member in self._bags[trial_id]:
                 member.done = True
@@ -193,6 +216,7 @@ class Cohort:
             logits=np.concatenate([member.best_logits for member in bag])[row_order],
             checkpoint=self._checkpoints.get(trial_id),
             rungs=tuple(self._rungs[trial_id]),
+            curve=curve_text(self._curves[trial_id]),
             flops=self._workspace.flops,
             latency=self._workspace.latency,
         )

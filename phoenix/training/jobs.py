@@ -159,6 +159,7 @@ class Outcome:
     rungs: tuple[float, ...] = ()
     flops: int | None = None  # of the towers that trained, for one row
     latency: float | None = None  # of those, in seconds a row of the quickest validation
+    curve: str = ""  # see curves.py
 
     def failed(self, reason: str) -> "Outcome":
         return Outcome(

@@ -40,6 +40,7 @@ class Member:
         self.done = False
         self.failure: str | None = None
         self.best_loss = math.inf
+        self.last_loss = math.inf
         self.validations_since_best = 0
         self.best_weights: NamedArrays = {}
         self.best_logits: Array = untrained
@@ -69,7 +70,7 @@ class Member:
 
     def validate(self, logits: Array, patience: int) -> bool:
         """Whether these are the best logits so far, in which case the caller sets `best_weights`."""
-        loss = self._loss(logits)
+        loss = self.last_loss = self._loss(logits)
         if not loss < self._diverged_loss:
             self.fail(f"diverged: validation loss {loss:.3g} at step {self.step}")
             return False

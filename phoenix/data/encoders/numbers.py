@@ -9,7 +9,7 @@ import numpy as np
 from phoenix.arrays import Array
 from phoenix.errors import UserError
 
-_LARGEST = 20  # standard deviations
+LARGEST_DEVIATION = 20  # standard deviations
 _VALUES_FROM_ONE_SAMPLE = 256  # for each channel
 
 
@@ -49,7 +49,7 @@ class NumberEncoder:
                 )
             return sample
         standard = np.nan_to_num((sample - np.array(self.means)) / np.array(self.scales))
-        return np.clip(standard, -_LARGEST, _LARGEST).astype(np.float32)
+        return np.clip(standard, -LARGEST_DEVIATION, LARGEST_DEVIATION).astype(np.float32)
 
     def describe(self) -> str:
         return f"Numbers: {' by '.join(map(str, self.shape))}"

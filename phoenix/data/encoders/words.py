@@ -13,13 +13,13 @@ from phoenix.arrays import Array
 
 Text = str | list[str] | Array  # a text, its words, or ids that the user gave them
 
-_UNKNOWN, _FIRST_ID = 1, 2  # 0 is padding
+UNKNOWN, FIRST_ID = 1, 2  # 0 is padding
 _FEWEST_USES = 2  # rarer words teach the tower what to do with unknown ones
 _MOST_WORDS = 20_000
 # Scripts that are written without spaces are split into characters.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _MARKS = "\u0300-\u036f\u064b-\u065f\u0900-\u0dff"  # belong to their word, though \w leaves them out
-_WORD = re.compile(rf"(?:(?![{_UNSPACED}])[\w{_MARKS}])+|\S")
+WORD = re.compile(rf"(?:(?![{_UNSPACED}])[\w{_MARKS}])+|\S")
 
 
 @dataclass(frozen=True)
@@ -42,11 +42,11 @@ class WordEncoder:
 
     @property
     def sizes(self) -> tuple[int, ...]:
-        return tuple(_FIRST_ID + len(vocabulary) for vocabulary in self.vocabularies)
+        return tuple(FIRST_ID + len(vocabulary) for vocabulary in self.vocabularies)
 
     def encode(self, text: Text) -> Array:
         rows = [
-            [ids.get(part, _UNKNOWN) for ids, part in zip(self._ids, parts, strict=True)]
+            [ids.get(part, UNKNOWN) for ids, part in zip(self._ids, parts, strict=True)]
             for parts in _parts(text)
         ]
         return np.array(rows, np.int32)
@@ -56,11 +56,11 @@ class WordEncoder:
 
     @cached_property
     def _ids(self) -> list[dict[str, int]]:
-        return [{part: number for number, part in enumerate(parts, _FIRST_ID)} for parts in self.vocabularies]
+        return [{part: number for number, part in enumerate(parts, FIRST_ID)} for parts in self.vocabularies]
 
 
 def split_words(text: str) -> list[str]:
-    return _WORD.findall(unicodedata.normalize("NFKC", text))
+    return WORD.findall(unicodedata.normalize("NFKC", text))
 
 
 def _parts(text: Text) -> list[tuple[str, ...]]:

@@ -2,23 +2,36 @@
 
 import dataclasses
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from phoenix.data.encoders.words import split_words
 from phoenix.data.options import Dialect, Layout
-from phoenix.data.readers import read_table
+from phoenix.data.readers import read_parts, read_table
 from phoenix.data.samples import Samples, label_table, numbered_steps
 from phoenix.data.sources.folders import hash_files
+from phoenix.data.table import Table
 from phoenix.errors import UserError
 from phoenix.text import read_lines
 
 
 def read_input_column(path: str, layout: Layout, beside: list[str]) -> Samples:
     """`beside` names the columns of labels and weights."""
-    names = [layout.input_column, layout.label]
-    table = read_table(path, Dialect(layout.has_header, layout.delimiter), names)
+    dialect = Dialect(layout.has_header, layout.delimiter)
+    return _samples(read_table(path, dialect, [layout.input_column, layout.label]), layout, beside)
+
+
+def read_input_parts(path: str, layout: Layout) -> Iterator[Samples]:
+    dialect = Dialect(layout.has_header, layout.delimiter)
+    return (
+        _samples(part, layout, []) for part in read_parts(path, dialect, [layout.input_column, layout.label])
+    )
+
+
+def _samples(table: Table, layout: Layout, beside: list[str]) -> Samples:
+    names, path = [layout.input_column, layout.label], table.source
     if not layout.input_column and len(table):  # a model of folders, whose paths had no column
         paths = (name for name in table.columns if os.path.isfile(locate(table.text_at(0, name), path)))
         names[0] = next(paths, "path")

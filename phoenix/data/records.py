@@ -1,0 +1,124 @@
+"""From rows of text, as a delimited file or a sheet has them, to tables."""
+
+import itertools
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from phoenix import ceilings
+from phoenix.data import sniffing
+from phoenix.data.cells import name_key
+from phoenix.data.options import Dialect
+from phoenix.data.sniffing import Row
+from phoenix.data.table import UNNAMED, Table
+from phoenix.errors import UserError
+
+Record = tuple[int, Row]  # after its line
+
+SAMPLE_ROWS = 500
+_SAMPLE_CELLS = 20_000
+_FEWEST_ROWS_IN_A_PART, _MOST_ROWS_IN_A_PART = 200, 20_000
+
+
+def tables_from(
+    records: Iterator[Record],
+    source: str,
+    dialect: Dialect,
+    names: Collection[str],
+    fallback_mark: str | None,
+    cells: int,
+) -> Iterator[Table]:
+    """At least one part, each of about so many `cells`."""
+    sample = []
+    for line, row in itertools.islice(records, SAMPLE_ROWS):
+        _require_narrow(len(row), source)
+        sample.append((line, [cell.strip() for cell in row]))
+    if not any(any(row) for _, row in sample):
+        raise UserError(f"{source} is empty.")
+    if any(len(row) > 1 for _, row in sample):  # with one column, a lone empty cell is a missing value
+        records = _without_blank_end(itertools.chain(sample, records))
+        sample = list(itertools.islice(records, len(sample)))
+    has_header = dialect.has_header
+    if has_header is not False:
+        below = sample[sniffing.count_title_rows([row for _, row in sample], names) :]
+        has_header = has_header or sniffing.infer_header(_affordable([row for _, row in below]), names)
+        sample = below if has_header else sample
+    first_line, first = sample.pop(0) if has_header else sample[0]
+
+    rows = _affordable([row for _, row in sample])
+    sample_lines = [line for line, _ in sample[: len(rows)]]
+    mark = dialect.decimal_mark or sniffing.infer_decimal_mark(rows, sample_lines, source, fallback_mark)
+    given = first if has_header else list(map(str, range(len(first))))
+    titles, notes = unique_names(
+        [title or f"{UNNAMED}{index}" for index, title in enumerate(given)], names, source
+    )
+    records, size = itertools.chain(sample, records), rows_in_a_part(cells, len(first))
+    needed = max(index for index, title in enumerate(given, 1) if title)
+    for number in itertools.count():
+        batch = list(itertools.islice(records, size))
+        if number and not batch:
+            return
+        columns = _columns(batch, needed, len(first), source, first_line)
+        lines = np.array([line for line, _ in batch], int)
+        yield Table(source, dict(zip(titles, columns, strict=True)), lines, has_header, mark, notes=notes)
+
+
+def _without_blank_end(records: Iterator[Record]) -> Iterator[Record]:
+    """Above other rows, one of empty cells may be a real row with every value missing."""
+    held: list[Record] = []
+    for record in records:
+        if any(map(str.strip, record[1])):
+            yield from held
+            held.clear()
+            yield record
+        elif len(record[1]) > 1:
+            held.append(record)
+
+
+def rows_in_a_part(cells: int, columns: int) -> int:
+    return min(max(cells // max(columns, 1), _FEWEST_ROWS_IN_A_PART), _MOST_ROWS_IN_A_PART)
+
+
+def unique_names(
+    titles: Sequence[str], wanted: Collection[str], source: str
+) -> tuple[list[str], tuple[str, ...]]:
+    """Repeats are numbered as pandas numbers them, with a note, unless just one of them is `wanted`."""
+    _require_narrow(len(titles), source)
+    names: dict[str, None] = {}
+    taken, wanted_keys, notes = set(titles), set(map(name_key, wanted)), []
+    for title in titles:
+        if (name := title) in names:
+            name = next(free for n in itertools.count(1) if (free := f"{title}.{n}") not in taken)
+            if name_key(title) in wanted_keys and name_key(name) not in wanted_keys:
+                raise UserError(f'{source}: two columns are named "{title}", and one is needed. Rename one.')
+            taken.add(name)
+            notes.append(f'{source}: a further column named "{title}" is read as "{name}".')
+        names[name] = None
+    return list(names), tuple(notes[:5])
+
+
+def _require_narrow(columns: int, source: str) -> None:
+    ceilings.require_at_most(
+        ceilings.COLUMNS, columns, source, "columns", "Are its rows and columns swapped?"
+    )
+
+
+def _affordable(rows: list[Row]) -> list[Row]:
+    return rows[: max(_SAMPLE_CELLS // max(map(len, rows), default=1), 20)]
+
+
+def _columns(
+    batch: list[Record], needed: int, width: int, source: str, first_line: int
+) -> list[pa.ChunkedArray]:
+    for line, row in batch:
+        if len(row) == width:
+            continue
+        if len(row) < needed or any(cell.strip() for cell in row[width:]):
+            raise UserError(
+                f"{source}, line {line}: {len(row)} cells, where line {first_line} has {width}. "
+                "Mend the row, and quote any cell that holds the delimiter."
+            )
+        row[:] = (row + [""] * width)[:width]
+    texts = zip(*(row for _, row in batch), strict=True) if batch else [()] * width
+    return [pa.chunked_array([pa.array(column, pa.large_string())]) for column in texts]

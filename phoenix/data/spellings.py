@@ -1,0 +1,47 @@
+"""One value spelt in several ways: in another case, or as another word for true or false."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+
+from phoenix.data.cells import category_key, is_missing_number, name_key
+
+TRUTH = {
+    **dict.fromkeys(("true", "yes", "on", "t", "y", "1"), True),
+    **dict.fromkeys(("false", "no", "off", "f", "n", "0"), False),
+}
+_FEWEST_OF_AN_ALPHABET = 10  # in which "a" and "A" are two values
+
+
+def are_flags(keys: Collection[str]) -> bool:
+    """Whether all mean true or false. Letters must be one pair: t, f and n may be three codes."""
+    given = {name_key(key) for key in keys if key}
+    letters = given & set("tfyn")
+    is_a_pair = letters <= set("tf") or letters <= set("yn")
+    return given <= TRUTH.keys() and is_a_pair and len({TRUTH[key] for key in given}) == 2
+
+
+def usual_spellings(counts: Counter[str]) -> dict[str, str]:
+    """For each category key, the commonest that means the same."""
+    if sum(len(key) == 1 for key in counts) >= _FEWEST_OF_AN_ALPHABET:
+        return {key: key for key in counts}
+    meaning, usual = _meaning_among(counts), dict[object, str]()
+    return {key: usual.setdefault(meaning(key), key) for key, _ in counts.most_common()}
+
+
+def places_among(known: Sequence[str], texts: Sequence[str], absent: int) -> list[int]:
+    """Each text's index: that of its own spelling, or else of the only one that means the same."""
+    exact = {category_key(text): place for place, text in enumerate(known)}
+    keys = list(map(category_key, texts))
+    if exact.keys() >= set(keys):
+        return [exact[key] for key in keys]
+    meaning, alike = _meaning_among(exact), dict[object, int]()
+    for key, place in exact.items():
+        alike[meaning(key)] = absent if meaning(key) in alike else place
+    missing = exact.get("", absent)
+    return [
+        exact.get(key, alike.get(meaning(key), missing if is_missing_number(key) else absent)) for key in keys
+    ]
+
+
+def _meaning_among(keys: Collection[str]) -> Callable[[str], object]:
+    return (lambda key: TRUTH.get(name_key(key), name_key(key))) if are_flags(keys) else name_key
