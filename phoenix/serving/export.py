@@ -1,0 +1,193 @@
+"""Writes a trial's model for use without Phoenix. Nothing is left at the path unless it passed its check."""
+
+import contextlib
+import dataclasses
+import importlib.util
+import io
+import json
+import logging
+import os
+import shutil
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from phoenix.data.columns import Notify, NumericColumn
+from phoenix.errors import UserError, describe, suggest
+from phoenix.loading import native_stderr_hidden
+from phoenix.serving.checking import Unfit, differences
+from phoenix.serving.interface import Interface
+from phoenix.serving.predictor import Predictor
+from phoenix.serving.probes import make_probes
+
+_SUFFIXES = {"keras": ".keras", "saved_model": "", "tflite": ".tflite", "onnx": ".onnx"}
+_LARGEST_DIFFERENCE, _MEAN_DIFFERENCE_WHEN_QUANTISED = 1e-3, 0.05
+_COARSEST_STEP = 0.01  # between neighbouring float32 values, as a share of a column's spread
+_DESCRIPTION_IN_A_FOLDER = "assets.extra/phoenix.json"
+
+
+@dataclass(frozen=True)
+class Exported:
+    path: Path
+    description: Path  # the JSON file
+    largest_difference: float  # from `predict`: in probability, or in the label's standard deviations
+    mean_difference: float
+
+
+def export(predictor: Predictor, form: str, out: Path, notify: Notify, *, quantize: bool = False) -> Exported:
+    description = _check_request(form, out, quantize)
+    interface = Interface(predictor)
+    for column in interface.columns.values():
+        if (
+            isinstance(column, NumericColumn)
+            and abs(column.centre) * np.finfo("f4").eps > _COARSEST_STEP * column.scale
+        ):
+            notify(f'Column "{column.name}" varies little for its size, so float32 inputs will round it.')
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        scratch = tempfile.TemporaryDirectory(prefix=".phoenix-", dir=out.parent)
+    except OSError as error:
+        raise UserError(f"Cannot write {out}: {error.strerror}. Choose another --out.") from None
+    with scratch as folder, _quietly():
+        draft = Path(folder, "model" + _SUFFIXES[form])
+        _require_runtime(form, predictor)
+        try:
+            gaps = _write_and_check(interface, form, draft, quantize)
+        except Unfit as error:
+            raise _refusal(predictor, form, draft, quantize, error) from None
+        about = json.dumps(_describe(interface, form), indent=1, ensure_ascii=False) + "\n"
+        if draft.is_dir():
+            (draft / _DESCRIPTION_IN_A_FOLDER).parent.mkdir()
+            (draft / _DESCRIPTION_IN_A_FOLDER).write_text(about, "utf-8")
+            if out.exists():
+                out.rename(Path(folder, "earlier"))
+        draft.replace(out)
+        description.write_text(about, "utf-8")
+    return Exported(out, description, *gaps)
+
+
+def _check_request(form: str, out: Path, quantize: bool) -> Path:
+    """Returns the JSON file's path. Only an earlier export is replaced."""
+    if form not in _SUFFIXES:
+        raise UserError(f'Unknown format "{form}".{suggest(form, _SUFFIXES)}')
+    if quantize and form != "tflite":
+        raise UserError("--quantize is for --format tflite.")
+    if form == "keras" and out.suffix != ".keras":
+        raise UserError(f"Keras loads only files that end in .keras, and {out} does not.")
+    if form == "onnx" and not all(map(importlib.util.find_spec, ("tf2onnx", "onnxruntime"))):
+        raise UserError("ONNX needs `pip install 'phoenix-nas[onnx]'`.")
+    if out.name in ("", ".."):
+        raise UserError(f"--out {out} must name a new file or folder.")
+    description = out.with_name(f"{out.name}.json")
+    if form == "saved_model":
+        own = {"assets", "assets.extra", "variables", "saved_model.pb", "fingerprint.pb"}
+        names = set(os.listdir(out)) if out.is_dir() else {""}
+        is_ours = not names or (names <= own and _format_in(out / _DESCRIPTION_IN_A_FOLDER) == form)
+    else:
+        is_ours = out.is_file() and _format_in(description) == form
+    for path, may_go in ((out, is_ours), (description, _format_in(description))):
+        if os.path.lexists(path) and not may_go:
+            raise UserError(f"{path} exists, and is no earlier export. Remove it, or choose another --out.")
+    return description
+
+
+def _format_in(description: Path) -> str | None:
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+        return json.loads(description.read_bytes())["phoenix_export"]
+    return None
+
+
+def _require_runtime(form: str, predictor: Predictor) -> None:
+    predictor.model  # noqa: B018 - loads Keras on the chosen back end
+    import keras
+
+    if form != "keras" and keras.backend.backend() != "tensorflow":
+        raise UserError(f"Writing {form} needs TensorFlow as Keras's back end. Unset KERAS_BACKEND.")
+
+
+def _describe(interface: Interface, form: str) -> dict[str, Any]:
+    from phoenix.serving.formats import tflite_rows
+
+    about = interface.describe()
+    for port in (*about["inputs"], *about["outputs"]) if form == "tflite" else ():
+        port["shape"][0] = tflite_rows(interface)
+    return {"phoenix_export": form} | about
+
+
+def _write_and_check(interface: Interface, form: str, path: Path, quantize: bool) -> tuple[float, float]:
+    from phoenix.serving import formats
+    from phoenix.serving.graph import build_served
+
+    probes = make_probes(interface)
+    shutil.rmtree(path, ignore_errors=True)
+    try:
+        formats.write(
+            build_served(interface, interface.predictor.model), interface, form, path, quantize=quantize
+        )
+    except (OSError, MemoryError):
+        raise
+    except Exception as error:  # converters raise many kinds
+        raise Unfit(f"it cannot be converted ({describe(error)[:300]})") from None
+    largest, mean = differences(interface, probes, form, path)
+    if mean > _MEAN_DIFFERENCE_WHEN_QUANTISED if quantize else largest > _LARGEST_DIFFERENCE:
+        raise Unfit(f"it differs from `predict` by up to {largest:.2g}, and by {mean:.2g} on average")
+    return largest, mean
+
+
+def _refusal(predictor: Predictor, form: str, draft: Path, quantize: bool, error: Unfit) -> UserError:
+    def is_held(model: Predictor) -> bool:
+        with contextlib.suppress(Unfit):
+            return bool(_write_and_check(Interface(model), form, draft, False))
+        return False
+
+    subject = f"Trial {predictor.trial.id} was not exported as {form}"
+    if quantize and is_held(predictor):
+        return UserError(f"{subject}: quantised, {error}. Leave out --quantize.")
+    if block := _first_block_not_held(predictor, is_held):
+        return UserError(
+            f'{subject}, which cannot hold the block "{block}": {error}. Choose another --format or --trial, '
+            "or search without that block."
+        )
+    return UserError(f"{subject}: {error}. Choose another --format or --trial.")
+
+
+def _first_block_not_held(predictor: Predictor, is_held: Callable[[Predictor], bool]) -> str | None:
+    """Tries ever longer beginnings of each tower, untrained."""
+    signature, passed = dataclasses.replace(predictor.signature, last_dense=True), set()
+    bare = dataclasses.replace(
+        signature, tasks=tuple(dataclasses.replace(h, architecture=()) for h in signature.tasks)
+    )
+    if not is_held(predictor.untrained((), bare)):
+        return None
+    for part in predictor.trial.parts:
+        for end, name in enumerate(part.architecture, 1):
+            if name not in passed and not is_held(predictor.untrained(part.architecture[:end], bare)):
+                return name
+            passed.add(name)
+    for head in signature.tasks:
+        for end, name in enumerate(head.architecture, 1):
+            heads = tuple(dataclasses.replace(h, architecture=head.architecture[:end]) for h in bare.tasks)
+            if not is_held(predictor.untrained((), dataclasses.replace(bare, tasks=heads))):
+                return name
+    return None
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """Converters report their every step."""
+    level = logging.root.manager.disable
+    logging.disable()
+    try:
+        with (
+            native_stderr_hidden(),
+            warnings.catch_warnings(action="ignore"),
+            contextlib.redirect_stdout(io.StringIO()),
+        ):
+            yield
+    finally:
+        logging.disable(level)

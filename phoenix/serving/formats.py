@@ -1,0 +1,114 @@
+"""Writes a served Keras model in each format."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from phoenix.blocks.registry import Tensor
+from phoenix.data.columns import CategoricalColumn, DateColumn
+from phoenix.data.labels import ClassLabel
+from phoenix.serving.interface import LENGTHS, Interface
+from phoenix.serving.probes import string_inputs
+
+_ONNX_OPSET = 17
+
+
+def write(model: keras.Model, interface: Interface, form: str, path: Path, *, quantize: bool) -> None:
+    if form == "keras":
+        model.save(path)
+    elif form == "saved_model":
+        _write_saved_model(model, interface, path)
+    elif form == "tflite":
+        path.write_bytes(_tflite(model, interface, quantize))
+    else:
+        import tf2onnx
+
+        function, specs = _numeric_function(model, interface)
+        tf2onnx.convert.from_function(function, specs, opset=_ONNX_OPSET, output_path=str(path))
+
+
+def _numeric_function(
+    model: keras.Model, interface: Interface, rows: int | None = None
+) -> tuple[Any, list[Any]]:
+    import tensorflow as tf
+
+    def predict(*inputs: Tensor) -> dict[str, Tensor]:
+        outputs = model(list(inputs) if len(inputs) > 1 else inputs[0], training=False)
+        return outputs if isinstance(outputs, dict) else {interface.outputs[0].name: outputs}
+
+    specs = [tf.TensorSpec((rows, *port.shape), port.dtype, port.name) for port in interface.inputs]
+    return tf.function(predict, input_signature=specs, autograph=False), specs
+
+
+def _holder(model: keras.Model) -> Any:
+    import tensorflow as tf
+
+    holder = tf.Module()
+    holder.weights = [variable.value for variable in model.variables]
+    return holder
+
+
+def tflite_rows(interface: Interface) -> int | None:
+    """TFLite's own operations hold a recurrent layer only for a fixed number of rows."""
+    return 1 if interface.predictor.signature.family == "sequence" else None
+
+
+def _tflite(model: keras.Model, interface: Interface, quantize: bool) -> bytes:
+    import tensorflow as tf
+
+    function = _numeric_function(model, interface, tflite_rows(interface))[0].get_concrete_function()
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([function], _holder(model))
+    converter.optimizations = [tf.lite.Optimize.DEFAULT] if quantize else []
+    return converter.convert()
+
+
+def _write_saved_model(model: keras.Model, interface: Interface, path: Path) -> None:
+    import tensorflow as tf
+
+    holder, (numeric, specs) = _holder(model), _numeric_function(model, interface)
+
+    def signature(to_numbers: Callable[..., list[Tensor]], specs: list[Any]) -> Any:
+        def predict(*inputs: Tensor) -> dict[str, Tensor]:
+            outputs = numeric(*to_numbers(*inputs))
+            for one in interface.outputs:
+                if isinstance(one.label, ClassLabel):
+                    outputs[f"{one.prefix}prediction"] = tf.gather(
+                        one.choices, tf.argmax(outputs[one.name], -1)
+                    )
+            return outputs
+
+        return tf.function(predict, input_signature=specs, autograph=False)
+
+    signatures = dict.fromkeys(("serving_default", "numeric"), signature(lambda *inputs: list(inputs), specs))
+    if ports := string_inputs(interface):
+        named = [tf.TensorSpec((None, *port.shape), port.dtype, port.name) for port in ports]
+        signatures["serving_default"] = signature(_reader(interface, holder), named)
+    tf.saved_model.save(holder, str(path), signatures)
+
+
+def _reader(interface: Interface, holder: Any) -> Callable[..., list[Tensor]]:
+    """From named columns or texts to the numeric inputs. The `holder` gets its lookup tables."""
+    import tensorflow as tf
+
+    from phoenix.serving import strings
+
+    if not interface.columns:
+        tokens = holder.tokens = strings.Tokens(interface.encoder)  # type: ignore[arg-type]
+        if interface.predictor.signature.per_step:
+            return lambda words: [tokens.of_words(words)]
+        return lambda texts: [tokens.of_texts(texts, interface.max_length)]
+    columns = list(interface.columns.values())
+    holder.codes = [strings.CategoryCodes(c) if isinstance(c, CategoricalColumn) else None for c in columns]
+
+    def read(*inputs: Tensor) -> list[Tensor]:
+        given, values = iter(inputs), []
+        for column, codes in zip(columns, holder.codes, strict=True):
+            x = next(given) if column else tf.zeros(tf.shape(inputs[0]))
+            values.append(
+                strings.days_of(x, column) if isinstance(column, DateColumn) else codes(x) if codes else x
+            )
+        return [tf.stack(values, axis=-1), *[inputs[-1]] * (interface.inputs[-1].name == LENGTHS)]
+
+    return read

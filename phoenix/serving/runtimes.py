@@ -1,0 +1,86 @@
+"""Runs an export as its user would, in a process where Phoenix cannot be imported.
+
+python runtimes.py FORMAT MODEL INPUTS.npz OUTPUTS.npz. Both files name their arrays SIGNATURE/NAME.
+"""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+Arrays = dict[str, Any]
+Model = Callable[[str, Arrays], Arrays]
+
+
+def _keras(path: str) -> Model:
+    import keras
+
+    model = keras.saving.load_model(path)
+
+    def predict(signature: str, inputs: Arrays) -> Arrays:
+        given = [inputs[one.name] for one in model.inputs]
+        outputs = model(given if len(given) > 1 else given[0])
+        outputs = outputs if isinstance(outputs, dict) else {model.output_names[0]: outputs}
+        return {name: keras.ops.convert_to_numpy(values) for name, values in outputs.items()}
+
+    return predict
+
+
+def _saved_model(path: str) -> Model:
+    import tensorflow as tf
+
+    model = tf.saved_model.load(path)
+
+    def predict(signature: str, inputs: Arrays) -> Arrays:
+        given = {
+            name: np.strings.encode(x, "utf-8") if x.dtype.kind == "U" else x for name, x in inputs.items()
+        }
+        outputs = model.signatures[signature](**{name: tf.constant(x) for name, x in given.items()})
+        return {name: values.numpy() for name, values in outputs.items() if values.dtype != tf.string}
+
+    return predict
+
+
+def _tflite(path: str) -> Model:
+    import tensorflow as tf
+
+    runner = tf.lite.Interpreter(path).get_signature_runner()
+
+    def predict(signature: str, inputs: Arrays) -> Arrays:
+        if all(one["shape_signature"][0] < 0 for one in runner.get_input_details().values()):
+            return runner(**inputs)
+        rows = [
+            runner(**{name: x[None] for name, x in zip(inputs, row, strict=True)})
+            for row in zip(*inputs.values(), strict=True)
+        ]
+        return {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
+
+    return predict
+
+
+def _onnx(path: str) -> Model:
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    names = [output.name for output in session.get_outputs()]
+    return lambda signature, inputs: dict(zip(names, session.run(names, inputs), strict=True))
+
+
+def run(form: str, path: str, inputs: Arrays) -> Arrays:
+    model = {"keras": _keras, "saved_model": _saved_model, "tflite": _tflite, "onnx": _onnx}[form](path)
+    by_signature: dict[str, Arrays] = {}
+    for key, values in inputs.items():
+        signature, _, name = key.partition("/")
+        by_signature.setdefault(signature, {})[name] = values
+    return {
+        f"{one}/{name}": values
+        for one, given in by_signature.items()
+        for name, values in model(one, given).items()
+    }
+
+
+if __name__ == "__main__":
+    sys.modules["phoenix"] = None  # type: ignore[assignment]
+    with np.load(sys.argv[3]) as file:
+        np.savez(sys.argv[4], **run(sys.argv[1], sys.argv[2], dict(file)))
