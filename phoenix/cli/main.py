@@ -10,6 +10,7 @@ import time
 from phoenix import __version__
 from phoenix.cli import signals
 from phoenix.errors import PhoenixError, ResumableError, UserError, suggest
+from phoenix.text import printable
 
 # Each is a module of this package, imported only when it runs.
 COMMANDS = {
@@ -21,6 +22,8 @@ COMMANDS = {
     "evaluate": "Score a run's model on a file with labels",
     "trials": "List a run's trials, best first",
     "show": "Describe one trial",
+    "export": "Write a model that predicts without Phoenix",
+    "report": "Write a run's results as one web page",
     "simulate": "Compare strategies on a table of recorded results",
     "check": "Check a spec and its data, without training",
     "blocks": "List the blocks that towers are made of",
@@ -54,7 +57,8 @@ def run(arguments: list[str], started: float) -> int:
             error = ResumableError(f"{error}.")
         if not isinstance(error, PhoenixError):
             raise
-        print(f"phoenix: {error}" if "\n" not in str(error) else error, file=sys.stderr)
+        lines = list(map(printable, str(error).split("\n")))
+        print(f"phoenix: {lines[0]}" if len(lines) == 1 else "\n".join(lines), file=sys.stderr)
         if isinstance(error, ResumableError):
             print(
                 "Once that is mended, run the same command again; nothing finished is lost.", file=sys.stderr

@@ -1,0 +1,100 @@
+"""The report: the run's facts as JSON, inside a page whose script draws them."""
+
+import base64
+import dataclasses
+import hashlib
+import json
+import string
+from importlib import resources
+from typing import Any
+
+from phoenix.curves import curve_points
+from phoenix.report.effects import block_effects, setting_effects
+from phoenix.report.mistakes import mistakes_of
+from phoenix.runs.folder import Run
+from phoenix.runs.lock import is_locked
+from phoenix.runs.trials import Trial
+from phoenix.training.jobs import PHASES
+
+_TRIALS_WITH_CURVES = 50
+_SCRIPTS = "charts.js", "leaderboard.js", "sections.js"
+
+
+def render(run: Run) -> str:
+    def asset(name: str) -> str:
+        return resources.files(__package__).joinpath(name).read_text("utf-8")
+
+    script = "\n".join(map(asset, _SCRIPTS))
+    # With no "<", users' text cannot end the element that holds it.
+    facts = json.dumps(_facts(run), allow_nan=False, separators=(",", ":")).replace("<", "\\u003c")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return string.Template(asset("page.html")).substitute(
+        style=asset("page.css"), facts=facts, script=script, digest=digest
+    )
+
+
+def _facts(run: Run) -> dict[str, Any]:
+    trials, winner, objective = run.leaderboard(), run.winner(), run.objective
+    # A trial that was cut short, or had a teacher, says little about its blocks.
+    towers = [
+        t
+        for t in trials
+        if t.candidate.kind == "tower" and t.state in ("completed", "stopped") and t.objective is not None
+    ]
+    return {
+        "name": run.path.resolve().name,
+        "data": run.spec.data.path.rpartition("/")[2],
+        "isLive": is_locked(run.path),
+        "elapsed": run.history.elapsed,
+        "folds": run.spec.training.folds,
+        "objective": objective.name,
+        "maximize": objective.maximize,
+        "baseline": run.manifest.baseline.get(objective.name),
+        "trials": [_row(trial, with_curve=rank < _TRIALS_WITH_CURVES) for rank, trial in enumerate(trials)],
+        "winner": winner and _winner(run, winner),
+        "blocks": list(map(dataclasses.asdict, block_effects(towers))),
+        "settings": list(map(dataclasses.asdict, setting_effects(towers))),
+        "phases": {phase: sum(trial.seconds.get(phase, 0) for trial in trials) for phase in PHASES},
+    }
+
+
+def _row(trial: Trial, *, with_curve: bool) -> dict[str, Any]:
+    candidate = trial.candidate
+    members = f"ensemble of {len(trial.parts)} towers" if candidate.kind == "ensemble" else ""
+    return {
+        "id": trial.id,
+        "state": trial.state,
+        "kind": candidate.kind,
+        "score": trial.objective,
+        "at": trial.scored_at,
+        "parameters": trial.parameters,
+        "latency": trial.latency and 1e6 * trial.latency,
+        "steps": trial.steps,
+        "seconds": round(sum(trial.seconds.values()), 2),
+        "blocks": members or " > ".join(candidate.architecture),
+        "settings": _settings(candidate.hparams),
+        "reason": trial.reason,
+        "curve": curve_points(trial.curve) if with_curve else [],
+    }
+
+
+def _winner(run: Run, trial: Trial) -> dict[str, Any]:
+    return {
+        "id": trial.id,
+        "metrics": trial.metrics,
+        "testMetrics": trial.test_metrics,
+        "towers": [
+            {
+                "trial": part.trial,
+                "blocks": part.architecture,
+                "share": part.share,
+                "settings": _settings(part.hparams),
+            }
+            for part in trial.parts
+        ],
+        "mistakes": mistakes_of(run, trial),
+    }
+
+
+def _settings(hparams: Any) -> str:
+    return ", ".join(f"{name} {v if isinstance(v, str) else f'{v:g}'}" for name, v in sorted(hparams.items()))

@@ -1,0 +1,45 @@
+"""A run's curves and scores as TensorBoard's event files."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from phoenix.curves import curve_points
+from phoenix.errors import UserError
+from phoenix.loading import native_stderr_hidden
+from phoenix.runs.folder import Run
+
+_EVENTS = "events.out.tfevents.phoenix"
+_MOST_TRIALS = 200  # TensorBoard slows down with many runs
+
+
+def write_logs(run: Run, folder: Path) -> None:
+    """`search` has the scores by trial id, and each of the best trials has its curve."""
+    objective, history, scalars, best = run.objective, run.history, [], None
+    for trial in history.trials.values():
+        if trial.objective is not None:
+            best = min(trial.objective, trial.objective if best is None else best, key=objective.as_loss)
+            scalars += [
+                (objective.name, trial.id, trial.objective),
+                (f"best_{objective.name}", trial.id, best),
+            ]
+    _write(folder / "search", scalars)
+    for trial in run.leaderboard()[:_MOST_TRIALS]:
+        if points := curve_points(trial.curve):
+            _write(folder / f"trial-{trial.id:d}", (("validation_loss", *point) for point in points))
+
+
+def _write(folder: Path, scalars: Iterable[tuple[str, int, float]]) -> None:
+    with native_stderr_hidden():
+        import tensorflow as tf
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / _EVENTS).touch()
+    except OSError as error:
+        raise UserError(
+            f"Cannot write to {folder}: {error.strerror}. Choose another --tensorboard."
+        ) from None
+    with tf.io.TFRecordWriter(str(folder / _EVENTS)) as file:
+        file.write(tf.compat.v1.Event(file_version="brain.Event:2").SerializeToString())
+        for tag, step, value in scalars:
+            event = tf.compat.v1.Event(step=step, summary={"value": [{"tag": tag, "simple_value": value}]})
+            file.write(event.SerializeToString())

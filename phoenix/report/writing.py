@@ -1,0 +1,30 @@
+"""Puts the report in its file, and never in the place of another."""
+
+import os
+from pathlib import Path
+
+from phoenix.errors import UserError
+from phoenix.report.page import render
+from phoenix.runs.folder import Run
+from phoenix.runs.storage import write_text
+
+_MARK = b'<meta name="generator" content="Phoenix">'
+
+
+def write_report(run: Run, out: Path | None = None) -> Path:
+    path, page = out or run.path / "report.html", render(run)
+    try:
+        if path.exists() and not (path.is_file() or path.is_dir()):  # such as /dev/stdout
+            path.write_text(page, "utf-8")
+            return path
+        if path.exists():
+            with path.open("rb") as file:
+                if (head := file.read(500)) and _MARK not in head:
+                    raise UserError(
+                        f"{path} exists, and is no earlier report. Remove it, or choose another --out."
+                    )
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_text(Path(os.path.realpath(path)) if out else path, page)
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror}. Choose another --out.") from None
+    return path
