@@ -1,0 +1,72 @@
+"""A trial's model, applied to a path or to data in memory."""
+
+import contextlib
+import os
+import tempfile
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from phoenix.api.staging import as_frame, in_memory, is_location, stage
+from phoenix.arrays import NamedArrays
+from phoenix.data.examples import Inputs
+from phoenix.data.preprocessing import Preprocessing
+from phoenix.data.readers import from_frame
+from phoenix.data.tasks import single_labels
+from phoenix.errors import UserError
+from phoenix.metrics import Scores
+from phoenix.serving.interface import Interface
+from phoenix.serving.predictor import Predictor
+
+
+def warn(note: str) -> None:
+    warnings.warn(note, stacklevel=2)
+
+
+def predict(predictor: Predictor, data: Any) -> NamedArrays:
+    data, fitted = _named(predictor, data), predictor.preprocessing
+    if isinstance(fitted, Preprocessing) and isinstance(data, pd.DataFrame):
+        table = fitted.matched(from_frame(data, "The data", fitted.file_columns))
+        return predictor.predict_inputs(Inputs(fitted.features(table, warn)))
+    with _as_file(predictor, data, None) as path:
+        parts = list(predictor.predict(path, warn))
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def evaluate(predictor: Predictor, data: Any, y: Any) -> Scores:
+    if y is not None and is_location(data):
+        raise UserError("y is for data in memory. A file has its own labels.")
+    with _as_file(predictor, _named(predictor, data), y) as path:
+        return predictor.evaluate(path, warn)
+
+
+def _named(predictor: Predictor, data: Any) -> Any:
+    """A plain matrix, or a list of texts, gets the names of the columns that the model knows."""
+    if is_location(data) or isinstance(data, pd.DataFrame | dict):
+        return data
+    layout = getattr(predictor.preprocessing, "layout", None)
+    if layout and layout.kind == "arrays":
+        return {"x": data}
+    frame = as_frame(data)
+    if frame is None or hasattr(data, "to_pandas"):
+        return data if frame is None else frame
+    names = list(Interface(predictor).columns) or [getattr(layout, "input_column", "") or "path"]
+    if len(names) != frame.shape[1]:
+        raise UserError(
+            f"The model takes {len(names)} columns, but the data has {frame.shape[1]}. One row is x[None]."
+        )
+    return frame.set_axis(names, axis=1)
+
+
+@contextlib.contextmanager
+def _as_file(predictor: Predictor, data: Any, y: Any) -> Iterator[str]:
+    if is_location(data):
+        yield os.fspath(data)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        held, _ = in_memory(data, y, single_labels(predictor.preprocessing.label)[0].name)
+        yield str(stage(held, Path(folder)))

@@ -1,0 +1,142 @@
+"""A search as a scikit-learn estimator."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import (
+    check_array,
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
+
+from phoenix.api import applying
+from phoenix.api.searching import search
+from phoenix.api.staging import Location
+from phoenix.arrays import Array, NamedArrays
+from phoenix.data.dataset import FEWEST_ROWS
+from phoenix.errors import UserError
+from phoenix.serving.predictor import Predictor
+
+
+class _Estimator(BaseEstimator):  # type: ignore[misc]
+    """The parameters are `phoenix.search`'s. The model is held in memory, and pickles with the estimator."""
+
+    def __init__(
+        self,
+        *,
+        time_limit: str | float | None = None,
+        max_trials: int | None = None,
+        objective: str | None = None,
+        strategy: str | None = None,
+        folds: int | None = None,
+        train_steps: int | None = None,
+        batch_size: int | None = None,
+        workers: int | None = None,
+        spec: Location | None = None,
+        set: str | Sequence[str] = (),
+        modules: Sequence[Location] = (),
+        out: Location | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.time_limit, self.max_trials, self.objective, self.strategy = (
+            time_limit,
+            max_trials,
+            objective,
+            strategy,
+        )
+        self.folds, self.train_steps, self.batch_size, self.workers = folds, train_steps, batch_size, workers
+        self.spec, self.set, self.modules, self.out = spec, set, modules, out
+        self.random_state, self.verbose = random_state, verbose
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.non_deterministic = self.time_limit is not None or self.max_trials is None or self.workers != 1
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_predictor")
+
+    def _table(self, x: Any, *, reset: bool, y: Any = "no_validation") -> pd.DataFrame:
+        """A DataFrame may hold text and dates; anything else must be numbers."""
+        if isinstance(x, pd.DataFrame):
+            validate_data(self, x, y, reset=reset, skip_check_array=True)
+            frame = x
+        else:
+            values = check_array(
+                x, ensure_all_finite=False, ensure_min_samples=FEWEST_ROWS if reset else 1, estimator=self
+            )
+            validate_data(self, values, y, reset=reset, skip_check_array=True)
+            frame = pd.DataFrame(values)
+        names = getattr(self, "feature_names_in_", None)
+        return frame.set_axis([f"x{n}" for n in range(frame.shape[1])] if names is None else names, axis=1)
+
+    def _targets(self, y: Any, dtype: Any) -> Array:
+        return column_or_1d(
+            check_array(y, dtype=dtype, ensure_2d=False, input_name="y", estimator=self), warn=True
+        )
+
+    def _search(self, frame: pd.DataFrame, y: Array, task: Literal["classification", "regression"]) -> Self:
+        check_consistent_length(frame, y)
+        options = self.get_params()
+        seed = options.pop("random_state")
+        options["seed"] = seed if isinstance(seed, int) else check_random_state(seed).randint(2**31)
+        label = "y" + "_" * max(map(len, frame.columns)) if "y" in map(str.casefold, frame.columns) else "y"
+        given = [self.set] if isinstance(self.set, str) else self.set
+        options["set"] = ["data.kind: TABLE", *given]
+        with tempfile.TemporaryDirectory() as scratch, _as_value_errors():
+            options["out"] = self.out or Path(scratch, "run")
+            result = search(frame, y, label=label, task=task, **options)
+            self.leaderboard_, self._predictor = result.leaderboard, Predictor(result.path)
+        return self
+
+    def _predict(self, x: Any) -> NamedArrays:
+        check_is_fitted(self)
+        with _as_value_errors():
+            return applying.predict(self._predictor, self._table(x, reset=False))
+
+
+class PhoenixClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        frame, labels = self._table(X, reset=True, y=y), self._targets(y, None)
+        check_classification_targets(labels)
+        self.classes_, codes = np.unique(labels, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError("y has only one class, so there is nothing to learn.")
+        return self._search(frame, codes, "classification")
+
+    def predict_proba(self, X: ArrayLike) -> Array:
+        columns = self._predict(X)
+        return np.column_stack([columns[f"probability_{code}"] for code in range(len(self.classes_))])
+
+    def predict(self, X: ArrayLike) -> Array:
+        codes = self._predict(X)["prediction"].astype(int)
+        return self.classes_[codes]
+
+
+class PhoenixRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        return self._search(self._table(X, reset=True, y=y), self._targets(y, float), "regression")
+
+    def predict(self, X: ArrayLike) -> Array:
+        return self._predict(X)["prediction"]
+
+
+@contextlib.contextmanager
+def _as_value_errors() -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise ValueError(str(error)) from None

@@ -1,0 +1,117 @@
+"""`phoenix.load`, and what it and `phoenix.search` return."""
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from phoenix.api import applying
+from phoenix.api.staging import Data, Location
+from phoenix.arrays import Array
+from phoenix.data.labels import ClassLabel
+from phoenix.errors import UserError
+from phoenix.report.writing import write_report
+from phoenix.runs.folder import Run
+from phoenix.runs.listing import columns_of, flat_fields
+from phoenix.serving.export import export
+from phoenix.serving.interface import Interface
+from phoenix.serving.predictor import Predictor
+from phoenix.user_modules import load_modules
+
+
+def load(run: Location, trial: int | str = "best", *, modules: Sequence[Location] = ()) -> "Result":
+    """Opens a run folder, also while its search runs. No code is run but the `modules`."""
+    load_modules(os.fspath(module) for module in modules)
+    return Result(Path(run), trial)
+
+
+class Result:
+    """A run, and the model of one of its trials: an id, "best" or "best_tower"."""
+
+    def __init__(self, path: Path, trial: int | str = "best") -> None:
+        self.path, self._trial = path.absolute(), str(trial)
+        run = Run(path)
+        if self._trial not in ("best", "best_tower"):
+            run.find(self._trial)
+
+    def __repr__(self) -> str:
+        return f"phoenix.load({str(self.path)!r}, {self._trial!r})"
+
+    @property
+    def leaderboard(self) -> pd.DataFrame:
+        """The trials as they are now, best first, with the columns of `phoenix trials --format csv`."""
+        rows = list(map(flat_fields, Run(self.path, applying.warn).leaderboard()))
+        return pd.DataFrame(rows, columns=columns_of(rows))
+
+    @property
+    def trial(self) -> int:
+        return self._predictor.trial.id
+
+    @property
+    def classes(self) -> Array:
+        """The classes or tags, in `predict_proba`'s order. Numbers and truth values are typed."""
+        choices = Interface(self._predictor).outputs[0].choices
+        if all(text.casefold() in ("true", "false") for text in choices):
+            return np.array([text.casefold() == "true" for text in choices], bool)
+        for kind in (int, float):
+            try:
+                numbers = list(map(kind, choices))
+            except ValueError:
+                continue
+            if all(str(number) in (text, f"{text}.0") for number, text in zip(numbers, choices, strict=True)):
+                return np.array(numbers)
+        return np.array(choices, object)
+
+    @cached_property
+    def model(self) -> Any:
+        """The Keras model that `export("keras", ...)` writes: from raw values to probabilities or units."""
+        to_logits = self._predictor.model  # loads Keras quietly
+        from phoenix.serving.graph import build_served
+
+        return build_served(Interface(self._predictor), to_logits)
+
+    def predictions(self, data: Data) -> pd.DataFrame:
+        """All the columns of `phoenix predict`."""
+        return pd.DataFrame(applying.predict(self._predictor, data))
+
+    def predict(self, data: Data) -> Array:
+        """For the primary task, in the label's own values or units."""
+        predicted = applying.predict(self._predictor, data)["prediction"]
+        label = Interface(self._predictor).outputs[0].label
+        if (
+            not isinstance(label, ClassLabel)
+            or (places := pd.Index(label.classes).get_indexer(predicted)).min(initial=0) < 0
+        ):
+            return predicted
+        return self.classes[places]
+
+    def predict_proba(self, data: Data) -> Array:
+        """For the primary task, a column for each of `classes`. A file that cannot be read has NaN."""
+        if not (choices := Interface(self._predictor).outputs[0].choices):
+            raise UserError("The label is a quantity, which has no probabilities. Use predict.")
+        columns = applying.predict(self._predictor, data)
+        return np.column_stack([pd.to_numeric(columns[f"probability_{choice}"]) for choice in choices])
+
+    def evaluate(self, data: Data, y: ArrayLike | None = None) -> dict[str, float | None]:
+        return applying.evaluate(self._predictor, data, y)
+
+    def export(
+        self,
+        format: Literal["keras", "saved_model", "tflite", "onnx"],
+        out: Location,
+        *,
+        quantize: bool = False,
+    ) -> Path:
+        return export(self._predictor, format, Path(out), applying.warn, quantize=quantize).path
+
+    def report(self, out: Location | None = None) -> Path:
+        return write_report(Run(self.path, applying.warn), Path(out) if out else None)
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        return Predictor(self.path, self._trial, applying.warn)

@@ -1,0 +1,157 @@
+"""`phoenix.search`."""
+
+import contextlib
+import itertools
+import numbers
+import os
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from numpy.typing import ArrayLike
+
+from phoenix import launch
+from phoenix.api.results import Result
+from phoenix.api.staging import Data, Location, in_memory, is_location, stage
+from phoenix.api.watching import Watcher
+from phoenix.errors import PhoenixError, UserError
+from phoenix.runs.creation import check_usable
+from phoenix.runs.folder import STAGED, Run, default_out, is_run
+from phoenix.spec.files import PATH_FIELDS, read_spec
+from phoenix.spec.options import OPTIONS, request_from_options
+from phoenix.user_modules import load_modules
+
+_DATA_OPTIONS = "data", "label", "validation_data", "test_data"
+
+
+def search(
+    data: Data | None = None,
+    y: ArrayLike | str | None = None,
+    *,
+    label: str | int | Sequence[str] | None = None,
+    spec: Location | None = None,
+    out: Location | None = None,
+    task: Literal["classification", "regression", "multi_label"] | None = None,
+    validation_data: Data | tuple[Data, ArrayLike] | None = None,
+    test_data: Data | tuple[Data, ArrayLike] | None = None,
+    objective: str | None = None,
+    max_trials: int | None = None,
+    time_limit: str | float | None = None,
+    trial_time_limit: str | float | None = None,
+    strategy: str | None = None,
+    seed: int | None = None,
+    folds: int | None = None,
+    train_steps: int | None = None,
+    batch_size: int | None = None,
+    workers: int | None = None,
+    gpus_per_worker: float | None = None,
+    executor: Literal["local", "ray"] | None = None,
+    ray_address: str | None = None,
+    set: str | Sequence[str] = (),
+    modules: Sequence[Location] = (),
+    verbose: bool = True,
+) -> Result:
+    """Searches, or resumes the search in `out`. The keywords are the flags of `phoenix search`.
+
+    `data` is a path, a DataFrame or an array. The label is a column, named by `label`, or the values `y`.
+    An interrupt saves the running trials before it is raised.
+    """
+    given, started, watcher = dict(locals()), time.monotonic(), Watcher(verbose)
+    options = {name: _typed(name, given[name]) for name in OPTIONS if name not in _DATA_OPTIONS}
+    if isinstance(y, str):
+        y, label = None, y
+    if executor not in (None, "local", "ray") or (ray_address and executor == "local"):
+        raise UserError('executor is "local" or "ray", and ray_address is for "ray".')
+    if y is not None and (data is None or is_location(data)):
+        raise UserError("y is for data in memory. Name a file's label with label=.")
+    labels = list(map(str, _listed(label)))
+    names = [os.fspath(module) for module in _listed(modules)]
+    load_modules(names)
+    folder = Path(out) if out else _usual_folder(spec, data)
+    sources = {
+        "data": data if y is None else (data, y),
+        "validation_data": validation_data,
+        "test_data": test_data,
+    }
+    with _staged(sources, labels, folder) as (paths, labels), contextlib.closing(watcher):
+        base = read_spec(os.fspath(spec)) if spec else None
+        request = request_from_options(base, options | paths | {"label": labels or None}, _listed(set))
+        for note in request.notes:
+            watcher.note(note)
+        placement = launch.Placement(executor == "ray" or bool(ray_address), ray_address)
+        run = launch.search(request, folder, names, watcher, started, placement=placement).run
+    if watcher.stop_requests():
+        raise KeyboardInterrupt(
+            f"The trials are saved. Resume with out={str(folder)!r}, or load that folder."
+        )
+    if not run.winner():
+        reason = next(
+            (trial.reason for trial in run.history.trials.values() if trial.state == "failed"), None
+        )
+        raise PhoenixError(f"No trial in {folder} succeeded: {reason or 'the time limit is too short'}.")
+    return Result(folder)
+
+
+def _listed(given: Any) -> list[Any]:
+    return (
+        []
+        if given is None
+        else [given]
+        if is_location(given) or isinstance(given, numbers.Integral)
+        else list(given)
+    )
+
+
+def _typed(name: str, value: Any) -> Any:
+    kind = OPTIONS[name][1]
+    wanted = {int: numbers.Integral, float: numbers.Real}.get(kind, str) if isinstance(kind, type) else str
+    if name.endswith("time_limit") and isinstance(value, numbers.Real):
+        return f"{float(value):f}s"
+    if value is not None and not isinstance(value, wanted):
+        meaning = "text" if wanted is str else "a whole number" if kind is int else "a number"
+        raise UserError(f"{name} takes {meaning}, not {value!r}.")
+    return kind(value) if value is not None and isinstance(kind, type) else value
+
+
+def _usual_folder(spec: Location | None, data: Any) -> Path:
+    """Data in memory has no name, so each search of it gets a new folder."""
+    if spec or is_location(data):
+        return default_out(os.fspath(spec or data))
+    if data is None:
+        raise UserError("search needs data, or a spec that names it.")
+    return next(
+        path for number in itertools.count(1) if not (path := default_out(f"search-{number}")).exists()
+    )
+
+
+@contextlib.contextmanager
+def _staged(
+    sources: dict[str, Any], labels: list[str], folder: Path
+) -> Iterator[tuple[dict[str, str], list[str]]]:
+    """Yields each source's path, and the labels. What the run does not come to use is removed again."""
+    check_usable(folder)
+    paths, was_there = dict[str, str](), folder.exists()
+    before = list((folder / STAGED).glob("*"))
+    try:
+        for name, source in sources.items():
+            if source is None or is_location(source):
+                paths |= {name: os.fspath(source)} if source else {}
+                continue
+            x, y = source if isinstance(source, tuple) and len(source) == 2 else (source, None)
+            held, own = in_memory(x, y, labels[0] if labels else None)
+            paths[name], labels = str(stage(held, folder / STAGED)), labels or own
+        yield paths, labels
+    except BaseException:
+        used = (
+            [Path(getattr(Run(folder).spec.data, field)).name for field in PATH_FIELDS]
+            if is_run(folder)
+            else []
+        )
+        for file in map(Path, paths.values()):
+            if file.parent == folder / STAGED and file not in before and file.name not in used:
+                file.unlink(missing_ok=True)
+        for empty in (folder / STAGED, *[folder] * (not was_there)):
+            with contextlib.suppress(OSError):
+                empty.rmdir()
+        raise

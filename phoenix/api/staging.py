@@ -1,0 +1,90 @@
+"""Data from Python's memory as files, so that the one reader reads it and a run can resume and replay."""
+
+import hashlib
+import io
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+from numpy.typing import ArrayLike
+
+from phoenix.data.readers import arrow_table
+from phoenix.errors import UserError
+from phoenix.runs.storage import replacing
+
+Location: TypeAlias = str | os.PathLike[str]
+Data: TypeAlias = Location | pd.DataFrame | ArrayLike | Mapping[str, ArrayLike]
+
+
+def is_location(data: object) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
+def in_memory(data: Any, y: Any, label: str | None) -> tuple[pd.DataFrame | dict[str, Any], list[str]]:
+    """A table or named arrays, with `y` in it; and the names that `y` has there."""
+    if isinstance(data, Mapping) and "x" in data:
+        return dict(data) | ({} if y is None else {"y": y}), []
+    frame = as_frame(data)
+    if frame is None:
+        return {"x": data} | ({} if y is None else {"y": y}), []
+    if y is None:
+        return frame, []
+    if isinstance(y, pd.DataFrame):
+        labels = y.rename(columns=str)
+    elif (values := y if isinstance(y, pd.Series) else np.asarray(y)).ndim == 1 or values.shape[1:] == (1,):
+        name = label or getattr(y, "name", None) or "y"
+        labels = pd.DataFrame({str(name): values if values.ndim == 1 else values[:, 0]})
+    else:
+        raise UserError(
+            f"y has shape {values.shape}. Give a value a row, or a DataFrame with a column a task."
+        )
+    if len(labels) != len(frame):
+        raise UserError(f"The data has {len(frame):,} rows, but y has {len(labels):,}.")
+    if shared := set(labels.columns) & set(map(str, frame.columns)):
+        raise UserError(
+            f'Both the data and y have a column "{shared.pop()}". Drop it from the data, or give label=.'
+        )
+    return pd.concat([frame.reset_index(drop=True), labels.reset_index(drop=True)], axis=1), list(
+        labels.columns
+    )
+
+
+def as_frame(data: Any) -> pd.DataFrame | None:
+    """None for an array of images or sequences."""
+    if hasattr(data, "to_pandas"):  # as Polars and Arrow have
+        data = data.to_pandas()
+    if isinstance(data, pd.DataFrame | pd.Series | Mapping):
+        return pd.DataFrame(data)
+    if hasattr(data, "toarray"):
+        raise UserError("Sparse matrices are not taken. Give x.toarray().")
+    try:
+        values = np.asarray(data)
+    except ValueError:
+        raise UserError(
+            'The rows differ in length. Pad them, and give {"x": padded, "lengths": lengths}.'
+        ) from None
+    if not values.ndim:
+        raise UserError(f"The data must be a path, a DataFrame or an array, not {type(data).__name__}.")
+    return None if values.ndim > 2 else pd.DataFrame(values).add_prefix("x")
+
+
+def stage(data: pd.DataFrame | dict[str, Any], folder: Path) -> Path:
+    """Named by its content."""
+    content, is_table = io.BytesIO(), isinstance(data, pd.DataFrame)
+    if is_table:
+        pq.write_table(arrow_table(data), content)
+    else:
+        arrays = {name: np.asarray(values) for name, values in data.items()}
+        plain = {name: x.astype(str) if x.dtype == object else x for name, x in arrays.items()}
+        np.savez(content, allow_pickle=False, **plain)
+    digest = hashlib.sha256(content.getbuffer()).hexdigest()[:16]
+    path = folder / f"phoenix-{digest}.{'parquet' if is_table else 'npz'}"
+    if not path.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as file:
+            file.write(content.getbuffer())
+    return path
