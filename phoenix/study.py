@@ -160,19 +160,17 @@ class Study:
         return dataclasses.replace(job, bars=list(bars), is_frugal=is_frugal)
 
     def _enforce_limits(self) -> None:
-        now, requests = self._clock.elapsed(), self._observer.stop_requests()
+        now, left, requests = self._clock.elapsed(), self._clock.left(), self._observer.stop_requests()
+        overdue_since = now - (self._settings.budget.trial_seconds or math.inf)
         for trial_id, running in self._running.items():
             if requests:
                 self._cut(trial_id, Cut.REQUESTED)
-            elif self._is_overdue(running):
+            elif running.since < overdue_since:
                 self._cut(trial_id, Cut.OVERDUE)
-            elif self._clock.left() < self._closing_seconds + running.seconds_to_stop:
+            elif left < self._closing_seconds + running.seconds_to_stop:
                 self._cut(trial_id, Cut.TIME_LIMIT)
             if now > running.kill_at or requests > 1:
                 self._executor.kill(trial_id)
-
-    def _is_overdue(self, running: _Running) -> bool:
-        return self._clock.elapsed() - running.since > (self._settings.budget.trial_seconds or math.inf)
 
     def _cut(self, trial_id: int, cut: Cut) -> None:
         running = self._running[trial_id]

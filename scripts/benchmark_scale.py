@@ -1,6 +1,6 @@
 """How far one coordinator goes. Run nothing beside it.
 
-python scripts/benchmark_scale.py [--workers 256,1024] [--trials 100000] [--folder DIR]
+python scripts/benchmark_scale.py [--workers 256,512] [--trials 100000] [--folder DIR]
 
 The command, strategy, pool and run folder are real, and so is the time that they take. Only the workers are
 simulated, and the clock skips the time in which the coordinator would wait for them.
@@ -28,7 +28,7 @@ from phoenix.runs.journal import JournalWriter, read_journal
 from phoenix.runs.trials import candidate_fields
 from phoenix.spec.settings import search_space
 
-TRIAL_SECONDS, SEARCH_SECONDS = 30, 900
+TRIAL_SECONDS, SEARCH_SECONDS = 30, 300
 PROBLEM = "search", "--data", "sklearn:digits", "--label", "target", "--set", "training.trials_per_stack: 1"
 
 
@@ -119,7 +119,7 @@ def print_long_run(run: Path, trials: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--workers", default="256,512,1024")
+    parser.add_argument("--workers", default="256,512")
     parser.add_argument("--trials", type=int, default=100_000)
     parser.add_argument("--folder", help="on the file system to be measured")
     given = parser.parse_args()

@@ -11,6 +11,7 @@ from landscapes import RATE, distance_from, make, play, space
 
 from phoenix.errors import UserError
 from phoenix.search import Strategy, register_strategy, registry
+from phoenix.search.belief import Belief
 from phoenix.search.registry import KERNEL_TUNERS
 from phoenix.search.strategy import Result
 from phoenix.search.walks.breeding import crossover
@@ -235,3 +236,19 @@ def test_auto_starts_from_the_suggestions_and_inherits_what_is_off_the_grid():
     for child in strategy.ask(3):
         assert (child.hparams["flip"], len(child.parents)) == (0.5, 1)
         assert sum(ours == theirs for ours, theirs in zip(child.architecture, "ZBBB", strict=True)) >= 1
+
+
+def test_with_many_workers_auto_shares_its_fits_and_still_beats_chance(monkeypatch):
+    fits = []
+    monkeypatch.setattr("phoenix.search.auto.Belief", lambda *given: fits.append(1) or Belief(*given))
+
+    def losses(name):
+        strategy, objective = make(name, WIDE), distance_from("BCAG")
+        play(strategy, objective, 30)
+        fits.clear()
+        running = strategy.ask(160)
+        assert len({candidate.key for candidate in running}) == 160
+        return list(map(objective, running))
+
+    assert np.mean(losses("random")) > np.mean(losses("auto")) + 0.5
+    assert len(fits) < 60

@@ -31,6 +31,8 @@ _MOST_NEIGHBOURS, _RANDOM_POINTS, _VARIANTS = 600, 100, 200
 # An unexplored region is expected to be this much worse, in standard deviations, than the trials so far,
 # which were chosen for being promising.
 _PESSIMISM = 0.8
+# With many workers one fit serves several proposals, or the workers would wait for the fits.
+_PENDING_FOR_EACH_REUSE, _SHORTLIST = 16, 128
 _THREADS = ThreadpoolController()
 
 
@@ -41,6 +43,7 @@ class Auto(Strategy):
         self._neighbours = Neighbours(self._grid)
         self._hashes: set[int] = set()  # of the points that are taken
         self._points: dict[object, Point] = {}  # by the candidate's key
+        self._rankings: Iterator[Array] = iter(())  # those left from the last fit
 
     def reserve(self, candidate: Candidate) -> None:
         super().reserve(candidate)
@@ -54,7 +57,9 @@ class Auto(Strategy):
         if len(self.ranking) < _FEWEST_RESULTS:
             return self._early(rng)
         with _THREADS.limit(limits=1):  # the matrices are small, and the workers have the cores
-            points = self._by_promise(rng)
+            if (points := next(self._rankings, None)) is None:
+                self._rankings = self._rankings_of_one_fit(rng)
+                points = next(self._rankings)
         best = self.ranking[:_PARENTS]
         return self.first_new(self._child(point, best, rng) for point in points)
 
@@ -66,7 +71,7 @@ class Auto(Strategy):
         points = sources[rng.integers(len(sources), size=_VARIANTS)]
         redrawn = rng.random(points.shape) < 2 / max((free & (grid.sizes > 1)).sum(), 1)
         points = np.where(free, np.where(redrawn, grid.sample(_VARIANTS, rng), points), origin)
-        points = points[~np.isin(self._neighbours.hashes(points), list(self._hashes))]
+        points = self._untried(points)
         belief = None
         while len(points):
             best = 0
@@ -98,10 +103,19 @@ class Auto(Strategy):
     def _deepest(self) -> int:
         return self.space.allowed_depth(len(self.ranking))
 
-    def _by_promise(self, rng: Generator) -> Array:
-        """Untried points, by expected improvement: around the best, at random, and uphill from those."""
-        belief = self._belief(rng)
+    def _rankings_of_one_fit(self, rng: Generator) -> Iterator[Array]:
+        """One for each proposal. A later one ranks a shortlist again, given the proposals since."""
+        belief, proposals = self._belief(rng), len(self.pending) // _PENDING_FOR_EACH_REUSE
         belief.expect(self._waiting())
+        yield (points := self._by_promise(belief, rng))
+        for _ in range(proposals - 1):
+            if not len(points := self._untried(points[:_SHORTLIST])):
+                return
+            belief.expect(self._waiting())
+            yield points[np.argsort(-belief.promise(points), kind="stable")]
+
+    def _by_promise(self, belief: Belief, rng: Generator) -> Array:
+        """Untried points, by expected improvement: around the best, at random, and uphill from those."""
         scored, points, promise = set(self._hashes), np.zeros((0, len(self._grid.sizes)), int), np.zeros(0)
         starts = np.array([self._points[one.candidate.key] for one in self.ranking[:_PARENTS]])
         for climb in range(1 + _CLIMBS):
@@ -117,6 +131,9 @@ class Auto(Strategy):
             points, promise = np.vstack([points, new]), np.append(promise, gains)
             starts = new[np.argsort(-gains, kind="stable")[:_CLIMBERS]]
         return points[np.argsort(-promise, kind="stable")]
+
+    def _untried(self, points: Array) -> Array:
+        return points[[code not in self._hashes for code in self._neighbours.hashes(points).tolist()]]
 
     def _waiting(self) -> list[Point]:
         return [self._points[key] for key in itertools.islice(reversed(self.pending), _PENDING_MODELLED)]
