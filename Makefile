@@ -4,7 +4,10 @@ PEERS := .venv-peers/bin/python
 # pytest-xdist processes; each starts workers of its own, so none gets threads for its matrices
 JOBS ?= 2
 
-.PHONY: install demo test test-cluster lint protos bench bench-trainer
+# Tests start hundreds of processes, each of which would else compile Phoenix again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: install demo test test-deploy test-cluster lint protos bench bench-trainer
 
 install: .venv/installed
 
@@ -19,6 +22,10 @@ demo: install
 
 test: install
 	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(JOBS) --dist loadfile
+
+# Needs chromium and chromedriver.
+test-deploy: install
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(JOBS) tests/deploy $(PYTEST_FLAGS)
 
 .venv/has-ray: .venv/installed
 	$(BIN)/python -m pip install --quiet --editable '.[ray]'

@@ -20,7 +20,8 @@ DATA = "--data", "rows.csv", "--label", "grade"
 WITHOUT_KERAS = """
 import sys
 from phoenix.cli.main import COMMANDS, run
-lines = ["--help", "blocks", "init", "trials run", "show run", "check --data rows.csv --label grade"]
+lines = ["--help", "blocks", "init", "trials run", "show run", "report run"]
+lines += ["check --data rows.csv --label grade"]
 lines += ["simulate --table rows.csv --parameters id --objective size --goal maximize --max_trials 9"]
 for line in [*lines, *(f"{command} --help" for command in COMMANDS)]:
     assert run(line.split(), 0) == 0, line

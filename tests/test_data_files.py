@@ -4,6 +4,7 @@ import gzip
 import re
 
 import numpy as np
+import openpyxl
 import pytest
 from support import orchard
 
@@ -67,6 +68,26 @@ def test_gzip_and_parquet_read_as_the_clean_file(tmp_path, clean):
     assert_same(load(tmp_path / "rows.parquet").examples, clean)
 
 
+def test_a_workbook_is_read_from_the_sheet_with_the_label_and_as_it_is_shown(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Read me first"])
+    sheet = book.create_sheet("Rows")
+    for row in (["Harvest"], [], ["share", "grade"], *([n / 100, n % 2 + 6] for n in range(11))):
+        sheet.append(row)
+    for share, grade in sheet.iter_rows(min_row=4):
+        share.number_format, grade.number_format = "0%", "000"
+    book.save(tmp_path / "rows.xlsx")
+    fitted = load(tmp_path / "rows.xlsx").preprocessing
+    assert (fitted.label.classes, fitted.columns[0].centre) == (("006", "007"), 5)
+
+
+def test_a_repeated_name_keeps_both_columns(tmp_path, clean):
+    (tmp_path / "rows.csv").write_text(CSV.replace("sugar", "size"))
+    dataset = load(tmp_path / "rows.csv")
+    assert [column.name for column in dataset.preprocessing.columns] == ["size", "size.1", "soil"]
+    assert_same(dataset.examples, clean)
+
+
 def test_a_header_of_numbers_can_be_declared(tmp_path):
     (tmp_path / "rows.csv").write_text("2024,2025\n" + "".join(f"{i / 3},{i % 2}\n" for i in range(10)))
     assert load(tmp_path / "rows.csv", "2025", dialect=Dialect(has_header=True)).training_rows == 10
@@ -79,19 +100,22 @@ def test_a_header_of_numbers_can_be_declared(tmp_path):
         (b"x,grade\n", "no row with a value for the label"),
         (b"x,grade\n1,a\n2\n3,b\n", "line 3: 1 cells, where line 1 has 2"),
         (b'x,grade\n1,a\n2,"b\n3,b\n', "line 3: a quoted cell does not end"),
-        (b"x,x,grade\n1,2,a\n", 'two columns are named "x"'),
-        (b"x,grade\n1,a\n2,caf\xe9\n", "line 3: this is not UTF-8"),
-        ("x,grade\n1,a\n".encode("utf-16"), "not UTF-8"),
+        (b"x,grade,grade\n1,b,a\n", 'two columns are named "grade"'),
+        (b"x,grade\n1,caf\xc3\xa9\n2,caf\xe9\n", "line 3: this is not UTF-8"),
+        ("x,grade\n1,a\n".encode("utf-16-le"), "not UTF-8"),
+        (b"\xd0\xcf\x11\xe0", "an old or a locked workbook"),
+        (b"x," * 100_000 + b"grade\n", "100,001 columns, and Phoenix takes at most 100,000"),
         (b"x;grade\n1,234;a\n2,345;b\n", 'line 2: in "1,234" the mark may be for thousands or decimals'),
         (b"x;grade\n950;a\n3.255;b\n", 'line 3: in "3.255" the mark may be for thousands'),
         (b"x,grades\n1,a\n", 'no column "grade". Did you mean "grades"?'),
         (b"x,grade\n1,a\n2,a\n", 'is "a" in every row'),
         (b"x,grade\n1,a\n1,b\n", "no column to learn from"),
         (b"x,grade\n1,a\n2,b\n", "2 usable rows"),
-        (b"PK\x03\x04rest", "a workbook or an archive"),
+        (b"PK\x03\x04rest", "an archive, or a workbook that cannot be read"),
         (b"PAR1 torn PAR1", "cannot be read as Parquet"),
         (gzip.compress(CSV.encode())[:-20], "damaged gzip"),
     ],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_file_gets_a_message_that_names_it(tmp_path, content, complaint):
     (tmp_path / "rows.csv").write_bytes(content)

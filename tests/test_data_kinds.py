@@ -60,7 +60,7 @@ def test_class_folders_with_stray_and_unreadable_files(load, in_tmp, notes):
     assert [note.split(":")[0] for note in notes[:2]] == [
         f"Skipped pictures/down/{name}" for name in ("notes.txt", "5.png")
     ]
-    inputs = dataset.preprocessing.inputs("pictures/down", notes.append, IN_MEMORY)
+    inputs = next(dataset.preprocessing.inputs_in_parts("pictures/down", notes.append, IN_MEMORY))
     assert [path[14:] for path in inputs.leading["path"]] == ["1.JPG", "3", "7.png", "9.png"]
 
 
@@ -144,7 +144,9 @@ def test_a_table_of_paths_allows_regression_and_keeps_its_rows(load, in_tmp, not
     assert about(dataset) == ("CNN", 10, (12, 12, 3), 1)
     np.testing.assert_allclose(dataset.examples.truth, np.arange(1, 11) / 3)
     assert "Skipped set/lost.png" in notes[0]
-    assert dataset.preprocessing.inputs("set/index.csv", notes.append, IN_MEMORY).picks.tolist() == [
+    assert next(
+        dataset.preprocessing.inputs_in_parts("set/index.csv", notes.append, IN_MEMORY)
+    ).picks.tolist() == [
         -1,
         *range(10),
     ]
@@ -267,7 +269,7 @@ def test_a_long_table_is_grouped_and_sorted_whatever_its_order(load, label, prob
     mixed.to_csv("mixed.csv", index=False)
     dataset = load("sorted.csv", f"data.label: {label}")
     assert about(dataset) == (problem, 12, (2,), 2)
-    inputs = dataset.preprocessing.inputs("mixed.csv", print, IN_MEMORY)
+    inputs = next(dataset.preprocessing.inputs_in_parts("mixed.csv", print, IN_MEMORY))
     order = [int(name[1:]) for name in mixed["id"].unique()]
     np.testing.assert_array_equal(inputs.features, dataset.examples.features[order])
     if problem == ALL:
@@ -295,7 +297,7 @@ def test_a_text_column_is_found_and_its_vocabulary_is_the_training_datas(load, i
     fitted = load("a.csv", "data.label: liked").preprocessing
     assert set(fitted.encoder.vocabularies[0]) == {"review", ":", "awful", "great", "film", "!"}
     (in_tmp / "new.txt").write_text("GREAT novel\n\n")
-    words = fitted.inputs("new.txt", print, IN_MEMORY).features[:, :, 0]
+    words = next(fitted.inputs_in_parts("new.txt", print, IN_MEMORY)).features[:, :, 0]
     assert words.tolist() == [[2 + fitted.encoder.vocabularies[0].index("great"), 1], [1, 0]]
 
 
@@ -323,7 +325,8 @@ def test_conll_and_conll_u_read_alike(load, in_tmp):
     assert load(write_conll(in_tmp / "b.conll", numbered)).preprocessing == plain.preprocessing
     (in_tmp / "new.txt").write_text("".join(" ".join(word for word, _ in words) + "\n" for words in tagged))
     np.testing.assert_array_equal(
-        plain.preprocessing.inputs("new.txt", print, IN_MEMORY).features, plain.examples.features
+        next(plain.preprocessing.inputs_in_parts("new.txt", print, IN_MEMORY)).features,
+        plain.examples.features,
     )
     classes = np.array(universal.preprocessing.label.classes)
     assert list(classes[universal.examples.labelled()[0]]) == [

@@ -8,10 +8,11 @@ import pytest
 from support import orchard
 
 from phoenix.data.cells import parse_number
-from phoenix.data.columns import CategoricalColumn, NumericColumn
+from phoenix.data.columns import CategoricalColumn, DateColumn, NumericColumn
 from phoenix.data.dataset import load_dataset
 from phoenix.data.options import DataOptions
 from phoenix.data.splits import ALWAYS_TRAINED, assign_folds
+from phoenix.data.storage import IN_MEMORY
 from phoenix.data.stored import from_json, to_json
 from phoenix.errors import UserError
 
@@ -213,8 +214,64 @@ def test_parquet_keeps_its_categories_and_its_dates_match_text(in_tmp, encode, n
     )
     frame.to_parquet("rows.parquet")
     dataset = load_dataset(DataOptions("rows.parquet", "y"), notes.append)
-    assert (dataset.preprocessing.label.outputs, set(kinds(dataset).values())) == (30, {CategoricalColumn})
+    assert dataset.preprocessing.label.outputs == 30
+    assert kinds(dataset) == {"zip": CategoricalColumn, "day": DateColumn}
     np.testing.assert_array_equal(encode(dataset, frame), dataset.examples.features)
+
+
+def test_a_date_gives_its_trend_and_its_place_in_the_week(load):
+    days = pd.date_range("2026-01-01", periods=100)
+    features = load(pd.DataFrame({"day": days, "grade": FRAME["grade"]})).examples.features
+    assert (np.diff(features[:, 0]) > 0).all()
+    np.testing.assert_allclose(features[7:, 1:], features[:-7, 1:], atol=1e-6)
+    assert len(np.unique(features[:7, 1:].round(3), axis=0)) == 7
+
+
+def test_the_order_of_day_and_month_is_never_guessed(load, encode, notes):
+    doubtful = FRAME.assign(day=np.resize(["01/02/2026", "03/02/2026", "02/05/2026"], 100))
+    assert kinds(load(doubtful))["day"] is CategoricalColumn
+    assert any('"01/02/2026" may have its day or its month first' in note for note in notes)
+    plain = load(FRAME.assign(day=np.resize(["2026-02-01", "2026-02-03", "2026-05-02"], 100)))
+    np.testing.assert_array_equal(load(doubtful, day_first=True).examples.features, plain.examples.features)
+    with pytest.raises(UserError, match="its day or its month first"):
+        encode(plain, doubtful)
+
+
+def test_spellings_of_one_class_are_joined_unless_case_counts(load):
+    frame = FRAME.assign(grade=np.resize(["yes", "no", "Yes ", "yes", "N", "no", "TRUE"], 100))
+    assert load(frame).preprocessing.label.classes == ("no", "yes")
+    assert load(frame, case_sensitive=True).preprocessing.label.outputs == 5
+
+
+@pytest.mark.parametrize(
+    ("label", "telling"),
+    [
+        ("grade", lambda frame: frame["grade"].str[0]),
+        ("grade", lambda frame: (frame["grade"] == "table") + frame["size"] / 1000),
+        ("size", lambda frame: np.log(frame["size"])),
+    ],
+)
+def test_only_a_column_that_gives_the_label_away_gets_the_warning(load, notes, label, telling):
+    load(FRAME.assign(later=telling), label)
+    assert [note.split('"')[1] for note in notes if "gives the label away" in note] == ["later"]
+
+
+def test_imbalance_gets_a_note_and_on_request_class_weights(load, notes):
+    frame = FRAME.assign(grade=["rare"] * 3 + ["usual"] * 97)
+    assert set(load(frame).examples.weights) == {1}
+    assert '97.0% of the labels are "usual"' in notes[-1]
+    examples = load(frame, balance_classes=True).examples
+    np.testing.assert_allclose(np.bincount(examples.truth, examples.weights), [50, 50], rtol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["new.csv", "new.csv.gz", "new.parquet"])
+def test_rows_to_predict_come_in_parts_that_equal_the_whole(load, name, monkeypatch):
+    dataset = load(FRAME)
+    (FRAME.to_parquet if "parquet" in name else FRAME.to_csv)(name, index=False)
+    monkeypatch.setattr("phoenix.data.records._MOST_ROWS_IN_A_PART", 30)
+    parts = [part.features for part in dataset.preprocessing.inputs_in_parts(name, print, IN_MEMORY)]
+    assert list(map(len, parts)) == [30, 30, 30, 10]
+    np.testing.assert_array_equal(np.vstack(parts), dataset.examples.features)
 
 
 def test_folds_are_seeded_and_stratified():

@@ -95,6 +95,7 @@ EFFECTS = {
             "data.validation_path: other.csv",
             "data.test_path: other.csv",
         ),
+        "data.balance_classes: true",
         *("data.numeric_columns: id", "data.categorical_columns: size", "data.ignore_columns: size"),
         *("data.positive_class: cider", "data.task: MULTI_LABEL", "resources.threads_per_worker: 3"),
         *("resources.memory_mb: 100", "resources.autotune: HILL_CLIMB", "resources.checkpoint_every: 9s"),
@@ -234,6 +235,7 @@ EFFECTS = {
     'data { path: "marks.csv" label: "0" decimal_mark: "." delimiter: ";" } budget { max_trials: 1 }': [
         'data.decimal_mark: ","'
     ],
+    ONE.replace("rows.csv", "spelt.csv"): ["data.case_sensitive: true", "data.day_first: true"],
     ONE.replace('"grade"', '"soil" task: MULTI_LABEL'): ["data.label_separator: a"],
     'data { path: "provider:own" } objective: "spread" maximize: true budget { max_trials: 4 }': [
         "maximize: false"
@@ -259,6 +261,8 @@ def files(tmp_path_factory):
     for name, seed in (("rows", 0), ("other", 1)):
         orchard(60, seed).assign(stars=np.arange(60) % 3).to_csv(folder / f"{name}.csv", index=False)
     orchard(210).assign(shop=[f"s{n % 70}" for n in range(210)]).to_csv(folder / "shops.csv", index=False)
+    days = [f"0{1 + n % 9}/0{1 + n % 7}/2026" for n in range(60)]
+    orchard(60).assign(day=days, side=["east", "East", "west"] * 20).to_csv(folder / "spelt.csv", index=False)
     write_stripes(folder / "pictures", 10)
     write_conll(folder / "words.conll", sentences(10))
     x, y = stripes(10)

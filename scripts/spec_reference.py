@@ -1,0 +1,85 @@
+"""The spec's reference page, from the protos' declarations and comments."""
+
+from collections.abc import Iterator
+
+from google.protobuf.descriptor_pb2 import (
+    DescriptorProto,
+    EnumDescriptorProto,
+    FieldDescriptorProto,
+    FileDescriptorProto,
+    FileDescriptorSet,
+)
+
+Place = tuple[int, ...]  # a declaration's path in its file, as protoc numbers it
+
+_INTRODUCTION = """# Spec reference
+
+Generated from `protos/` by `make protos`. [The spec](spec.md) shows how these fields are used.
+"""
+
+
+def reference_page(files: FileDescriptorSet) -> str:
+    main_first = sorted(
+        files.file, key=lambda file: (not file.name.endswith("phoenix_spec.proto"), file.name)
+    )
+    return "\n".join([_INTRODUCTION, *(line for file in main_first for line in _File(file).lines())])
+
+
+class _File:
+    def __init__(self, file: FileDescriptorProto) -> None:
+        self._file = file
+        self._comments = {
+            tuple(one.path): " ".join(f"{one.leading_comments} {one.trailing_comments}".split())
+            for one in file.source_code_info.location
+        }
+
+    def lines(self) -> Iterator[str]:
+        for index, message in enumerate(self._file.message_type):
+            yield from self._message(
+                message, message.name, (FileDescriptorProto.MESSAGE_TYPE_FIELD_NUMBER, index)
+            )
+        for index, enum in enumerate(self._file.enum_type):
+            yield from self._enum(enum, enum.name, (FileDescriptorProto.ENUM_TYPE_FIELD_NUMBER, index))
+
+    def _message(self, message: DescriptorProto, name: str, place: Place) -> Iterator[str]:
+        yield from self._heading(f"## {name}", place, "Field", "Number", "Type", "Default", "Meaning")
+        for index, field in enumerate(message.field):
+            meaning = self._comments[*place, DescriptorProto.FIELD_FIELD_NUMBER, index]
+            default = field.default_value and f"`{field.default_value}`"
+            yield _row(f"`{field.name}`", field.number, _type(field, message), default, meaning)
+        yield ""
+        for index, enum in enumerate(message.enum_type):
+            yield from self._enum(
+                enum, f"{name}.{enum.name}", (*place, DescriptorProto.ENUM_TYPE_FIELD_NUMBER, index)
+            )
+        for index, inner in enumerate(message.nested_type):
+            if not inner.options.map_entry:
+                yield from self._message(
+                    inner, f"{name}.{inner.name}", (*place, DescriptorProto.NESTED_TYPE_FIELD_NUMBER, index)
+                )
+
+    def _enum(self, enum: EnumDescriptorProto, name: str, place: Place) -> Iterator[str]:
+        yield from self._heading(f"### {name}", place, "Value", "Number", "Meaning")
+        for index, value in enumerate(enum.value):
+            meaning = self._comments[*place, EnumDescriptorProto.VALUE_FIELD_NUMBER, index]
+            yield _row(f"`{value.name}`", value.number, meaning)
+        yield ""
+
+    def _heading(self, title: str, place: Place, *columns: str) -> Iterator[str]:
+        yield from (f"{text}\n" for text in (title, self._comments[place]) if text)
+        yield _row(*columns)
+        yield "|---" * len(columns) + "|"
+
+
+def _type(field: FieldDescriptorProto, owner: DescriptorProto) -> str:
+    for entry in owner.nested_type:
+        if entry.options.map_entry and field.type_name.endswith(f".{entry.name}"):
+            return "map of " + " to ".join(_type(side, entry) for side in entry.field)
+    path = [part for part in field.type_name.split(".") if part[:1].isupper()]  # without the package
+    plain = FieldDescriptorProto.Type.Name(field.type).removeprefix("TYPE_").lower()
+    name = f"[{path[-1]}](#{''.join(path).lower()})" if path else plain
+    return f"list of {name}" if field.label == field.LABEL_REPEATED else name
+
+
+def _row(*cells: object) -> str:
+    return "| " + " | ".join(str(cell).replace("|", r"\|") for cell in cells) + " |"
