@@ -24,7 +24,8 @@ _MOST_ROWS_FOR_BINS = 50_000
 def embed_categories(features: Tensor, signature: Signature) -> Tensor:
     """The features, with each category's id replaced by its embedding."""
     places, sizes = zip(*signature.categories, strict=True)
-    ids = ops.cast(ops.take(features, places, axis=1), "int32") + np.cumsum([0, *sizes[:-1]], dtype=np.int32)
+    starts = np.cumsum([0, *sizes[:-1]], dtype=np.int32)[None]  # a vector is a BiasAdd, which TFLite lacks
+    ids = ops.cast(ops.take(features, places, axis=1), "int32") + starts
     table = keras.layers.Embedding(sum(sizes), signature.category_width)
     embedded = keras.layers.Flatten()(table(ids))
     others = [place for place in range(signature.shape[0]) if place not in places]

@@ -24,7 +24,14 @@ pytestmark = pytest.mark.usefixtures("in_tmp", "trained_here")
 @pytest.fixture
 def checked_here(monkeypatch):
     """Spares each check the start of its runtime."""
-    monkeypatch.setattr(checking, "run_apart", lambda form, path, rows: runtimes.run(form, str(path), rows))
+
+    def run(form, path, inputs):
+        try:
+            return runtimes.run(form, str(path), inputs)
+        except ValueError as error:
+            raise checking.Unfit(error) from None
+
+    monkeypatch.setattr(checking, "run_apart", run)
 
 
 @pytest.fixture
