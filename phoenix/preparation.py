@@ -21,7 +21,7 @@ from phoenix.errors import UserError, suggest
 from phoenix.executors.messages import Setup
 from phoenix.metrics import METRICS, Scores
 from phoenix.runs.creation import create_run
-from phoenix.runs.folder import FORMAT_VERSION, OWN_SETTINGS, PREPROCESSING, Manifest, Run
+from phoenix.runs.folder import FORMAT_VERSION, OWN_SETTINGS, Manifest, Run
 from phoenix.search.factory import create_strategy
 from phoenix.search.validation import Validation
 from phoenix.signature import Signature
@@ -137,7 +137,7 @@ def prepare_new(
     """A `source` lends its preprocessing, which a later release might have fitted otherwise."""
     spec = request.spec
     require_data(spec)
-    fitted = from_json(source.read_json(PREPROCESSING)) if source else None
+    fitted = source.preprocessing(from_json) if source else None
     dataset = load_dataset(data_options(spec), notify, fitted, resources.cache(spec))
     signature, rows, lengths = (
         dataset.preprocessing.signature,
@@ -218,9 +218,7 @@ def prepare_stored(request: Request, run: Run, notify: Notify, measure: Measurin
     if changes := resuming.differences(run.read_spec(OWN_SETTINGS), run.spec, request.own):
         raise _another_search(run, "other settings", changes)
     spec = resuming.continued(run.spec, request.spec)
-    dataset = load_dataset(
-        data_options(spec), notify, from_json(run.read_json(PREPROCESSING)), resources.cache(spec)
-    )
+    dataset = load_dataset(data_options(spec), notify, run.preprocessing(from_json), resources.cache(spec))
     before, now = run.manifest.fingerprints, dataset.fingerprints
     changes = [
         f"{role} data: was {before.get(role, 'none')[:12]}, now {now.get(role, 'none')[:12]} (SHA-256)"

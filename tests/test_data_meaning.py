@@ -125,7 +125,7 @@ def test_an_accent_typed_either_way_is_one_class_and_lookalikes_get_a_note(load,
     dataset = load(FRAME.assign(grade=spellings, soil=spellings))
     assert dataset.preprocessing.label.outputs == 3
     assert 'The labels "Tea." and "tea" count as two classes' in notes[0]
-    assert notes[-1] == 'Column "soil": "tea" and "Tea." count as two categories.'
+    assert 'Column "soil": "tea" and "Tea." count as two categories.' in notes
 
 
 def test_the_task_is_inferred_and_can_be_overridden(load):

@@ -56,7 +56,7 @@ def test_the_example_provider_supplies_data(monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_files_and_headings(page):
     for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
-        target = (page.parent / file if file else page).read_text()
+        target = (page.parent / file if file else page).read_text(errors="replace")
         headings = [
             re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in re.findall(r"#+ (.*)", target)
         ]

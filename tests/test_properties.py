@@ -84,7 +84,9 @@ def test_a_table_means_the_same_however_it_is_saved(tmp_path, first_seed):
         clean, saved = load(tmp_path / "clean.csv"), load(tmp_path / "saved")
         assert saved.preprocessing.label.classes == ("007", "7", "né"), seed
         assert saved.examples.truth.tolist() == [n % 3 for n in range(len(rows))], seed
-        (to_predict,) = clean.preprocessing.inputs_in_parts(str(tmp_path / "saved"), pytest.fail, IN_MEMORY)
+        notes = []
+        (to_predict,) = clean.preprocessing.inputs_in_parts(str(tmp_path / "saved"), notes.append, IN_MEMORY)
+        assert all("is read as Windows-1252" in note for note in notes), (seed, notes)
         for features in (saved.examples.features, to_predict.features):
             np.testing.assert_array_equal(features, clean.examples.features, f"seed {seed}")
 

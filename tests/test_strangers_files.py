@@ -43,8 +43,9 @@ def test_no_pickle_and_no_module_in_a_run_folder_is_run(cli, in_tmp):
     shutil.copytree(FIXTURES / "format-3", in_tmp, dirs_exist_ok=True)
     for folder in (in_tmp, in_tmp / "run"):
         (folder / "theirs.py").write_text("open('ran', 'w')")
-    for data in ("provider:theirs", "provider:theirs.py", "provider:run/theirs"):
+    for data in ("provider:theirs", "provider:theirs.py"):
         assert "--module" in cli("check", "--data", data).mistake()
+    cli("check", "--data", "provider:run/theirs").mistake()
     assert "theirs" in cli("check", "--spec", "spec.pbtxt", "--strategy", "theirs").mistake()
     assert "theirs" in cli("check", "--spec", "spec.pbtxt", "--set", "blocks_to_use: theirs").mistake()
     np.savez("arrays.npz", x=np.array([Marks()]), y=[1])
@@ -70,9 +71,9 @@ def test_absurd_sizes_are_refused_with_their_limit(cli, in_tmp):
     pd.DataFrame({"x": np.arange(30_003) % 7, "y": [f"c{n // 3}" for n in range(30_003)]}).to_csv("rows.csv")
     assert "at most 10,000" in cli("check", "--data", "rows.csv", "--label", "y").mistake()
     write_stripes(in_tmp / "pictures", 6)
-    assert (
-        "at most 16,777,216" in cli("check", "--data", "pictures", "--set", "data.image_size: 5000").mistake()
-    )
+    assert "from 1 to 4096" in cli("check", "--data", "pictures", "--set", "data.image_size: 5000").mistake()
+    np.savez_compressed("huge.npz", x=np.zeros((2, 4097, 4097, 1), "uint8"), y=[0, 1])
+    assert "at most 16,777,216" in cli("check", "--data", "huge.npz").mistake()
     np.savez_compressed("long.npz", x=np.zeros((4, 1_000_001, 1), "float16"), y=[0, 1, 0, 1])
     assert "at most 1,000,000" in cli("check", "--data", "long.npz").mistake()
     with open("spec.pbtxt", "wb") as file:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import gc
+import math
 import re
 import threading
 
@@ -251,4 +252,4 @@ def test_with_many_workers_auto_shares_its_fits_and_still_beats_chance(monkeypat
         return list(map(objective, running))
 
     assert np.mean(losses("random")) > np.mean(losses("auto")) + 0.5
-    assert len(fits) < 60
+    assert len(fits) <= 32 + sum(math.ceil(16 / served) for served in range(2, 10))

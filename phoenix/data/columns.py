@@ -163,10 +163,17 @@ Column = NumericColumn | DateColumn | CategoricalColumn
 
 def fit_categories(name: str, counts: Counter[str], embeds: bool) -> CategoricalColumn:
     fewest = min(max(counts.total() // 200, 1), 10)
-    frequent = sorted((key for key in counts if counts[key] >= fewest), key=lambda key: (-counts[key], key))
+    frequent = sorted(
+        (key for key in counts if counts[key] >= fewest),
+        key=lambda key: (-counts[key], _whatever_the_case(key)),
+    )
     embeds &= len(frequent) > _MOST_ONE_HOT
-    kept = tuple(sorted(frequent[: _MOST_EMBEDDED if embeds else _MOST_ONE_HOT]))
+    kept = tuple(sorted(frequent[: _MOST_EMBEDDED if embeds else _MOST_ONE_HOT], key=_whatever_the_case))
     return (EmbeddedColumn if embeds else CategoricalColumn)(name, kept, len(kept) < len(counts))
+
+
+def _whatever_the_case(key: str) -> tuple[str, str]:
+    return key.casefold(), key
 
 
 def count_categories(table: Table, name: str, options: DataOptions, notify: Notify) -> Counter[str]:

@@ -9,7 +9,7 @@ from phoenix.data.labels import ClassLabel, QuantityLabel
 from phoenix.data.stored import from_json
 from phoenix.data.tasks import Tasks, single_labels
 from phoenix.errors import UserError
-from phoenix.runs.folder import PREPROCESSING, Run
+from phoenix.runs.folder import Run
 from phoenix.runs.trials import Trial
 
 _MOST_CLASSES, _MOST_POINTS = 30, 2000
@@ -22,7 +22,7 @@ def mistakes_of(run: Run, trial: Trial) -> dict[str, Any]:
         return {"absent": str(error)}
     if truth is None:
         return {"absent": "This run is from a release that did not keep the validation labels. Replay it."}
-    whole = from_json(run.read_json(PREPROCESSING)).label
+    whole = run.preprocessing(from_json).label
     label = single_labels(whole)[0]
     if isinstance(whole, Tasks):
         part = whole.split(truth, np.ones(len(truth)))[0]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from phoenix.arrays import Array, NamedArrays
 from phoenix.collector import collector_paused
@@ -35,6 +35,7 @@ TRUTH = "validation_truth"  # beside the folds: the labels of the rows that a tr
 LOGITS = "validation_logits"  # beside the weights, in a trial's file
 
 _ARRAY_FILE = re.compile(r"weights/[\w-]+\.npz")
+Restored = TypeVar("Restored")
 
 
 @dataclass(frozen=True)
@@ -167,6 +168,12 @@ class Run:
         document = read_spec(self.path / name)
         document.raise_problems()
         return document.spec
+
+    def preprocessing(self, restore: Callable[[Any], Restored]) -> Restored:
+        try:
+            return restore(self.read_json(PREPROCESSING))
+        except TypeError as error:
+            raise DamagedFile(self.path / PREPROCESSING, describe(error)) from None
 
     def read_json(self, name: str) -> dict[str, Any]:
         try:

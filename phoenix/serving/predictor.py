@@ -22,7 +22,7 @@ from phoenix.errors import UserError
 from phoenix.loading import backend_name, native_stderr_hidden
 from phoenix.metrics import Scores
 from phoenix.runs.blueprints import Blueprint
-from phoenix.runs.folder import PREPROCESSING, Run
+from phoenix.runs.folder import Run
 from phoenix.runs.storage import DamagedFile
 from phoenix.signature import Signature
 from phoenix.space.candidate import Architecture, Candidate
@@ -107,7 +107,7 @@ class Predictor:
         run = Run(path, self._notify)
         self.trial = run.find(trial)
         self._saved = Blueprint.of(run, self.trial).load(run)
-        self.preprocessing: Fitted = from_json(run.read_json(PREPROCESSING))
+        self.preprocessing: Fitted = run.preprocessing(from_json)
         self.spec, self.signature = run.spec, tower_signature(run.spec, self.preprocessing.signature)
 
     def _logits(self, features: Rows) -> Array:
