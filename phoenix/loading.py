@@ -21,7 +21,7 @@ def backend_name() -> str:
     return os.environ.get("KERAS_BACKEND") or usual
 
 
-def load_keras_for_training() -> None:
+def load_keras_quickly() -> None:
     """For a process of Phoenix's own. The hidden packages can be imported again afterwards."""
     other = "tensorflow" if backend_name() == "jax" else "jax"
     hidden = [name for name in (*_UNNEEDED, other) if name not in sys.modules]

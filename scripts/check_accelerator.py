@@ -15,11 +15,11 @@ import sys
 import time
 from collections.abc import Iterator
 
-from phoenix.loading import backend_name, load_keras_for_training
+from phoenix.loading import backend_name, load_keras_quickly
 
 os.environ["KERAS_BACKEND"] = backend_name()
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-load_keras_for_training()
+load_keras_quickly()
 
 import keras
 import numpy as np

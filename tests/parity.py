@@ -7,10 +7,10 @@ import dataclasses
 import sys
 import zlib
 
-from phoenix.loading import load_keras_for_training
+from phoenix.loading import load_keras_quickly
 
 if __name__ == "__main__":
-    load_keras_for_training()  # as a worker does
+    load_keras_quickly()  # as a worker does
 
 import numpy as np
 from toy_training import STACKED, job

@@ -18,7 +18,7 @@ def run(arguments: Arguments) -> int:
 
     folder, data = arguments.run_folder(), arguments.required("data")
     arguments.load_modules()
-    scores = Predictor(folder, arguments.flags.trial, warn).evaluate(data, warn)
+    scores = Predictor(folder, arguments.flags.trial, warn, owns_process=True).evaluate(data, warn)
     if arguments.flags.format == "json":
         print_json(scores)
     else:

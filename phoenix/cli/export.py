@@ -26,7 +26,7 @@ def run(arguments: Arguments) -> int:
     folder, form, out = arguments.run_folder(), arguments.required("format"), arguments.required("out")
     os.environ["CUDA_VISIBLE_DEVICES"] = "-1"  # or recurrent layers would be written as cuDNN's
     arguments.load_modules()
-    predictor = Predictor(folder, arguments.flags.trial, warn)
+    predictor = Predictor(folder, arguments.flags.trial, warn, owns_process=True)
     done = export(predictor, form, Path(out), warn, quantize=arguments.flags.quantize)
     print(f"Exported trial {predictor.trial.id} to {done.path}. {done.description} describes it.")
     print(

@@ -26,7 +26,7 @@ def run(arguments: Arguments) -> int:
     if out and os.path.realpath(out) == os.path.realpath(data):
         raise UserError(f"--out {out} is the data file itself. Choose another.")
     arguments.load_modules()
-    parts = Predictor(folder, arguments.flags.trial, warn).predict(data, warn)
+    parts = Predictor(folder, arguments.flags.trial, warn, owns_process=True).predict(data, warn)
     first = next(parts)  # most mistakes show here, before anything is written
     with whole_output(out) as file:
         writer, clean = csv.writer(file, lineterminator="\n"), _printable if file.isatty() else iter

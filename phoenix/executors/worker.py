@@ -8,7 +8,7 @@ import threading
 import time
 from multiprocessing.connection import Connection
 
-from phoenix.loading import load_keras_for_training
+from phoenix.loading import load_keras_quickly
 
 _PR_SET_PDEATHSIG = 1
 
@@ -33,7 +33,7 @@ def main() -> None:
         signal.signal(number, signal.SIG_IGN)
     os.set_inheritable(socket, False)
 
-    load_keras_for_training()
+    load_keras_quickly()
     from phoenix.executors.service import serve
 
     serve(Connection(socket), threads, sys.argv[4:])

@@ -59,7 +59,7 @@ function drawing() {
   const listed = (metrics) => Object.entries(metrics).map(([name, value]) => `${name} ${number(value)}`).join(", ");
   const isEnsemble = winner.towers.length > 1;
   const towers = winner.towers.flatMap((tower) => {
-    const ends = ["input", isEnsemble ? `${(100 * tower.share).toFixed(0)}% of the logits` : "logits"];
+    const ends = ["input", isEnsemble ? `${(100 * tower.share).toFixed(0)}% of the output` : "output"];
     const [first, last] = ends.map((name) => html("span", { class: "end" }, name));
     const boxes = [...tower.blocks.map((block) => html("span", {}, block)), last];
     const chain = boxes.flatMap((box) => [html("i", {}, "→"), box]);
@@ -79,7 +79,7 @@ function curves() {
     plot.line(trial.curve, `stroke:${colours[n]};stroke-linecap:round;stroke-width:${trial.curve.length > 1 ? 2 : 8}`);
     return html("b", { style: `color:${colours[n]}` }, ` ${trial.id}`);
   });
-  return [plot.node, html("p", {}, "The mean over the folds, for the best trials:", legend)];
+  return [plot.node, html("p", {}, "The mean over the folds, where one that has stopped counts with its best. The best trials:", legend)];
 }
 
 function mistakes() {

@@ -2,6 +2,7 @@
 
 import copy
 import os
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +20,7 @@ from phoenix.data.scoring import score
 from phoenix.data.storage import Cache
 from phoenix.data.stored import Fitted, from_json
 from phoenix.errors import UserError
-from phoenix.loading import backend_name, native_stderr_hidden
+from phoenix.loading import backend_name, load_keras_quickly, native_stderr_hidden
 from phoenix.metrics import Scores
 from phoenix.runs.blueprints import Blueprint
 from phoenix.runs.folder import Run
@@ -32,8 +33,15 @@ from phoenix.spec.problem import tower_signature
 
 
 class Predictor:
-    def __init__(self, path: Path, trial: str = "best", notify: Notify = lambda warning: None) -> None:
-        self._notify = notify
+    def __init__(
+        self,
+        path: Path,
+        trial: str = "best",
+        notify: Notify = lambda warning: None,
+        *,
+        owns_process: bool = False,
+    ) -> None:
+        self._notify, self._owns_process = notify, owns_process
         try:
             self._load(path, trial)
         except DamagedFile:  # a running search may have just pruned the file that its journal named
@@ -51,6 +59,8 @@ class Predictor:
         os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
         with native_stderr_hidden():
+            if self._owns_process and "keras" not in sys.modules:
+                load_keras_quickly()
             from phoenix.models.bags import build_bag
 
             return build_bag(self._saved, self.signature)

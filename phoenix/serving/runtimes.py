@@ -81,6 +81,7 @@ def run(form: str, path: str, inputs: Arrays) -> Arrays:
 
 
 if __name__ == "__main__":
-    sys.modules["phoenix"] = None  # type: ignore[assignment]
+    # No export may need the others either, and Keras starts faster without them.
+    sys.modules.update(dict.fromkeys(["phoenix", "matplotlib", "pandas", "sklearn"]))  # type: ignore[arg-type]
     with np.load(sys.argv[3]) as file:
         np.savez(sys.argv[4], **run(sys.argv[1], sys.argv[2], dict(file)))
