@@ -61,6 +61,10 @@ def lengthen(path: Path, trials: int) -> None:
     result = next(r["fields"] for r in records if r.get("fields", {}).get("state") == "completed")
     worst, elapsed = max(trial.objective or 0 for trial in run.leaderboard()), run.history.elapsed
     with contextlib.closing(JournalWriter(path / JOURNAL)) as journal, mock.patch("os.fsync"):
+        for trial in run.history.trials.values():
+            if trial.state == "interrupted":  # else a resumed search would go on with it, and propose nothing
+                ending = {"state": "failed", "checkpoint": None}
+                journal.append({"event": "changed", "fields": ending, "id": trial.id, "elapsed": elapsed})
         for number in range(len(run.history.trials) + 1, trials + 1):
             tower = space.candidate(
                 space.random_blocks(rng.choice(space.depths), rng), space.random_hparams(rng)

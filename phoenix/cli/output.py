@@ -9,6 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
+import orjson
+
 from phoenix.errors import UserError
 from phoenix.runs.storage import PARTIAL_SUFFIX
 from phoenix.runs.trials import Trial
@@ -58,15 +60,20 @@ def command(*words: object) -> str:
 
 
 def print_table(rows: Iterable[Sequence[object]]) -> None:
-    cells = [[printable(str(cell)) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    columns = [list(map(str, column)) for column in zip(*rows, strict=True)]
+    columns = [cells if "".join(cells).isprintable() else list(map(printable, cells)) for cells in columns]
+    widths = [max(map(len, cells)) for cells in columns]
+    print("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*columns, strict=True)))
 
 
 def print_json_list(items: Iterable[object]) -> None:
-    """An item a line, which Python writes many times faster than indented JSON."""
-    encode = json.JSONEncoder(allow_nan=False, check_circular=False).encode
+    """An item a line."""
+
+    def encode(item: object) -> str:
+        with suppress(orjson.JSONEncodeError, UnicodeError):
+            return orjson.dumps(item).decode("ascii")
+        return json.dumps(item, allow_nan=False)  # slower, but escapes all else
+
     sys.stdout.write("[")
     sys.stdout.writelines(f"{',' if number else ''}\n{encode(item)}" for number, item in enumerate(items))
     print("\n]")

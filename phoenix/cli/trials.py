@@ -1,4 +1,5 @@
 import csv
+import functools
 import sys
 from collections.abc import Callable
 
@@ -38,7 +39,8 @@ def run(arguments: Arguments) -> int:
         rows = [flat_fields(trial) | extra for trial, extra in zip(trials, extras, strict=True)]
         columns, writer = columns_of(rows), csv.writer(sys.stdout, lineterminator="\n")
         writer.writerow(map(output.inert, columns))
-        writer.writerows(map(output.inert, map(row.get, columns)) for row in rows)
+        inert = functools.cache(output.inert)
+        writer.writerows([inert(c) if type(c) is str else c for c in map(row.get, columns)] for row in rows)
     else:
         header = "id", "state", run.objective.name, "parameters", "steps", "seconds", "architecture"
         lines = [header, *map(_row, trials)]

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import orjson
+
 from phoenix.runs.storage import DamagedFile, replacing, sync_folder, write_all
 
 Record = dict[str, Any]
@@ -15,15 +17,15 @@ COPY_SUFFIX = ".copy"
 
 _HEAD = b'{"crc":"%08x","record":'
 _HEAD_BYTES = len(_HEAD % 0)
-_LINES_AT_ONCE = 2000  # one long list parses much faster than its items
 
 
 def read_journal(path: Path, notify: Callable[[str], None] = lambda warning: None) -> Iterator[Record]:
     """A last line without its end was torn by a crash, or is being written, and is left out."""
-    lines = _whole_lines(path, notify)
-    for start in range(0, len(lines), _LINES_AT_ONCE):
-        bodies = [line[_HEAD_BYTES:-1] for line in lines[start : start + _LINES_AT_ONCE]]
-        yield from json.loads(b"[%b]" % b",".join(bodies))
+    for line in _whole_lines(path, notify):
+        try:
+            yield orjson.loads(line[_HEAD_BYTES:-1])
+        except orjson.JSONDecodeError:  # a lone surrogate, from a file name that is not UTF-8
+            yield json.loads(line[_HEAD_BYTES:-1])
 
 
 class JournalWriter:

@@ -44,7 +44,7 @@ class Part:
         return self.file, self.prefix
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # never changed; but frozen, it would take four times as long to make
 class Trial:
     id: int
     candidate: Candidate
