@@ -13,5 +13,8 @@ def collector_paused() -> Iterator[None]:
     try:
         yield
     finally:
+        if not gc.get_freeze_count():  # makes them all old, which else takes two scans
+            gc.freeze()
+            gc.unfreeze()
         if was_on:
             gc.enable()

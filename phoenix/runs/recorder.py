@@ -26,6 +26,8 @@ _OWN_ARRAYS = re.compile(rf"(from-)*\d+-(step|closing)\d+-(weights|checkpoint)\.
 def close_orphans(run: Run) -> None:
     """Called on taking the lock, since readers believe a locked run's journal."""
     history = run.history
+    if not history.running():
+        return
     with contextlib.closing(JournalWriter(run.path / JOURNAL)) as journal:
         for trial in history.running():
             journal.append(record := orphan_record(trial, history))

@@ -41,7 +41,8 @@ class Auto(Strategy):
         super().__init__(space, maximize=maximize, seed=seed)
         self._weighs_cost, self._grid = weighs_cost, Grid(space)
         self._neighbours = Neighbours(self._grid)
-        self._hashes: set[int] = set()  # of the points that are taken
+        self._hashed: set[int] = set()
+        self._unhashed: list[Point] = []  # so that a resumed run's are hashed in one go
         self._points: dict[object, Point] = {}  # by the candidate's key
         self._rankings: Iterator[Array] = iter(())  # those left from the last fit
 
@@ -49,7 +50,13 @@ class Auto(Strategy):
         super().reserve(candidate)
         if candidate.key not in self._points:
             point = self._points[candidate.key] = self._grid.locate(candidate)
-            self._hashes.add(int(self._neighbours.hashes(np.array(point))))
+            self._unhashed.append(point)
+
+    def _taken_hashes(self) -> set[int]:
+        if self._unhashed:
+            self._hashed.update(self._neighbours.hashes(np.array(self._unhashed)).tolist())
+            self._unhashed.clear()
+        return self._hashed
 
     def propose(self, rng: Generator) -> Candidate | None:
         if not self.space.blocks and len(self.ranking) < _RANDOM_STARTS:
@@ -116,7 +123,11 @@ class Auto(Strategy):
 
     def _by_promise(self, belief: Belief, rng: Generator) -> Array:
         """Untried points, by expected improvement: around the best, at random, and uphill from those."""
-        scored, points, promise = set(self._hashes), np.zeros((0, len(self._grid.sizes)), int), np.zeros(0)
+        scored, points, promise = (
+            set(self._taken_hashes()),
+            np.zeros((0, len(self._grid.sizes)), int),
+            np.zeros(0),
+        )
         starts = np.array([self._points[one.candidate.key] for one in self.ranking[:_PARENTS]])
         for climb in range(1 + _CLIMBS):
             new = self._neighbours.of(starts, self._deepest, rng, _MOST_NEIGHBOURS)
@@ -133,7 +144,8 @@ class Auto(Strategy):
         return points[np.argsort(-promise, kind="stable")]
 
     def _untried(self, points: Array) -> Array:
-        return points[[code not in self._hashes for code in self._neighbours.hashes(points).tolist()]]
+        taken = self._taken_hashes()
+        return points[[code not in taken for code in self._neighbours.hashes(points).tolist()]]
 
     def _waiting(self) -> list[Point]:
         return [self._points[key] for key in itertools.islice(reversed(self.pending), _PENDING_MODELLED)]

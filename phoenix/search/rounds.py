@@ -5,6 +5,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
 
+from phoenix.collector import collector_paused
 from phoenix.search.factory import create_strategy
 from phoenix.search.options import StrategyOptions
 from phoenix.search.strategy import Observation, Result, Strategy
@@ -81,6 +82,7 @@ class Rounds:
             return False
         return trial_id > start if start else self._searched[trial_id].kind != "ensemble"
 
+    @collector_paused()
     def _rebuilt(self, options: StrategyOptions, start: int, base: int | None, why_over: Judge) -> Strategy:
         earlier = sum(result.objective is not None and result.trial_id <= start for result in self._results)
         space = dataclasses.replace(

@@ -6,6 +6,7 @@ import functools
 import itertools
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 from numpy.random import Generator
@@ -101,7 +102,7 @@ class Strategy(abc.ABC):
             return
         loss = min(max(-result.objective if self.maximize else result.objective, -_HUGE), _HUGE)
         self.history.append(Observation(result.trial_id, result.candidate, loss, result.seconds))
-        bisect.insort(self.ranking, self.history[-1], key=lambda seen: (seen.loss, seen.trial_id))
+        bisect.insort(self.ranking, self.history[-1], key=attrgetter("loss", "trial_id"))
 
     @abc.abstractmethod
     def propose(self, rng: Generator) -> Candidate | None:

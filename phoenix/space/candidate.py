@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 Architecture = tuple[str, ...]
@@ -47,7 +48,7 @@ class Candidate:
     kind: Kind = "tower"
     recipe: Recipe = Recipe()
 
-    @property
+    @cached_property
     def key(self) -> Hashable:
         """Equal for what a strategy must not propose twice, wherever its first weights came from."""
         return self.architecture, frozenset(self.hparams.items())

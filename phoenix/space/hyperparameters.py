@@ -104,11 +104,12 @@ def _with_exact_ends(low: float, high: float, inner: Iterable[float]) -> list[fl
     return sorted({low, high, *(value for value in rounded if low < value < high)})
 
 
+_PROGRAM_INPUTS = {name for name, rule in RULES.items() if not rule.is_compiled}
+
+
 def program_of(candidate: Candidate) -> Hashable:
     """Equal for variants: towers that differ only in numbers which a compiled program takes as inputs."""
-    compiled = (
-        item for item in candidate.hparams.items() if item[0] not in RULES or RULES[item[0]].is_compiled
-    )
+    compiled = [item for item in candidate.hparams.items() if item[0] not in _PROGRAM_INPUTS]
     return candidate.kind, candidate.architecture, frozenset(compiled)
 
 
