@@ -289,3 +289,11 @@ def test_the_baseline_predicts_the_classes_shares(load):
     baseline = dataset.score_baseline(dataset.split(5, 0))
     assert baseline["accuracy"] == 0.75
     assert baseline["log_loss"] == pytest.approx(-0.75 * np.log(0.75) - 0.25 * np.log(0.25))
+
+
+def test_curly_quotes_and_a_closing_minus_mean_what_the_plain_forms_do(load):
+    amounts, towns = np.arange(100) % 17 - 8.5, np.resize(["L'Aquila", "Lyon", "L'Aquila"], 100)
+    plain = load(FRAME.assign(amount=amounts, town=towns)).examples.features
+    towns[::3] = "L\u2019Aquila"
+    typed = FRAME.assign(amount=[f"{abs(n)}{'-' * bool(n < 0)}" for n in amounts], town=towns)
+    np.testing.assert_array_equal(load(typed).examples.features, plain)

@@ -17,6 +17,7 @@ _POINT_NUMBER = re.compile(
 _SWAP_MARKS = str.maketrans(".,", ",.")
 # Full-width forms and the true minus sign. NFKC would also turn 10² into 102.
 _TO_ASCII = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | {ord("\N{MINUS SIGN}"): ord("-")}
+UNCURLED = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 # Parquet's timestamps come with zeros that text files leave out.
 _IDLE_TIME = re.compile(r"(\d{4}-\d\d-\d\d)[ T]00:00:00(?:\.0+)?|(\d{4}-\d\d-\d\d[ T][\d:]{8})\.0+")
 _WHOLE_WITH_FRACTION = re.compile(r"(-?\d+)\.0+")
@@ -31,10 +32,12 @@ def is_missing_number(text: str) -> bool:
 
 
 def parse_number(text: str, decimal_mark: str) -> float | None:
-    """Allows thousands separators, currency and percent signs, and an accountant's brackets."""
+    """Allows thousands separators, currency and percent signs, and accountants' (5) and 5-."""
     text = _SPACED_THOUSANDS.sub("", _ORNAMENTS.sub("", text.translate(_TO_ASCII)))
     if text.startswith("(") and text.endswith(")"):
         text = f"-{text[1:-1]}"
+    elif text.endswith("-"):
+        text = f"-{text[:-1]}"
     if decimal_mark == ",":
         text = text.translate(_SWAP_MARKS)
     return float(text.replace(",", "")) if _POINT_NUMBER.fullmatch(text) else None
@@ -73,5 +76,5 @@ def lookalikes(texts: Iterable[str]) -> tuple[str, str] | None:
 
 
 def name_key(name: str) -> str:
-    """Equal for column names that differ only in case or spacing."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    """Equal for column names that differ only in case, spacing or the curl of their quotes."""
+    return " ".join(unicodedata.normalize("NFKC", name).translate(UNCURLED).casefold().split())

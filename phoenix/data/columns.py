@@ -8,7 +8,7 @@ import numpy as np
 
 from phoenix.arrays import Array
 from phoenix.data import dates
-from phoenix.data.cells import category_key, is_missing_number
+from phoenix.data.cells import category_key, is_missing_number, name_key
 from phoenix.data.options import DataOptions
 from phoenix.data.spellings import TRUTH, places_among, usual_spellings
 from phoenix.data.table import Table
@@ -165,15 +165,15 @@ def fit_categories(name: str, counts: Counter[str], embeds: bool) -> Categorical
     fewest = min(max(counts.total() // 200, 1), 10)
     frequent = sorted(
         (key for key in counts if counts[key] >= fewest),
-        key=lambda key: (-counts[key], _whatever_the_case(key)),
+        key=lambda key: (-counts[key], _whatever_the_spelling(key)),
     )
     embeds &= len(frequent) > _MOST_ONE_HOT
-    kept = tuple(sorted(frequent[: _MOST_EMBEDDED if embeds else _MOST_ONE_HOT], key=_whatever_the_case))
+    kept = tuple(sorted(frequent[: _MOST_EMBEDDED if embeds else _MOST_ONE_HOT], key=_whatever_the_spelling))
     return (EmbeddedColumn if embeds else CategoricalColumn)(name, kept, len(kept) < len(counts))
 
 
-def _whatever_the_case(key: str) -> tuple[str, str]:
-    return key.casefold(), key
+def _whatever_the_spelling(key: str) -> tuple[str, str]:
+    return name_key(key), key
 
 
 def count_categories(table: Table, name: str, options: DataOptions, notify: Notify) -> Counter[str]:

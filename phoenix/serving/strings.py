@@ -28,6 +28,8 @@ class CategoryCodes(tf.Module):  # type: ignore[misc]
         texts = tf.strings.regex_replace(tf.strings.strip(texts), r"^(-?\d+)\.0+$", r"\1")
         codes = self.exact.lookup(texts)
         folded = _folded(tf.strings.regex_replace(texts, r"\s+", " "))
+        for curly, straight in cells.UNCURLED.items():
+            folded = tf.strings.regex_replace(folded, chr(curly), chr(straight))
         return tf.cast(tf.where(codes < 0, self.alike.lookup(folded), codes), tf.float32)
 
 
