@@ -39,6 +39,7 @@ from phoenix.spec.tasks import primary_first, split_objective
 from phoenix.training.jobs import TrainingData
 
 Measuring = Callable[[Signature, int, Candidate], Size]  # the number is the longest sequence's steps
+_FEW_ROWS = 30
 
 
 @dataclass(frozen=True)
@@ -165,6 +166,10 @@ def prepare_new(
         notify(
             f'Only {rarest[1]} of the rows are of class "{rarest[0]}". Validation scores that weigh '
             "classes equally, such as roc_auc, cannot be trusted."
+        )
+    if rows < _FEW_ROWS:
+        notify(
+            f"With only {rows} rows to learn from, the validation scores are rough, and flatter the winner."
         )
     fold_of_row = dataset.split(folds, spec.seed, automatic.choose_holdout(spec, signature, rows))
     dataset.require_labels_in_each(fold_of_row)

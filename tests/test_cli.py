@@ -67,6 +67,11 @@ def test_every_fold_holds_the_rarer_of_two_classes(cli):
     assert 'Only 3 of the rows are of class "rare"' in result.err
 
 
+def test_a_dozen_rows_get_a_note(cli):
+    orchard(12).to_csv("rows.csv", index=False)
+    assert "With only 12 rows" in cli("check", *DATA).ok().err
+
+
 def test_the_time_limit_covers_reading_the_data(cli, monkeypatch):
     monkeypatch.setattr(preparation, "load_dataset", lambda *_: time.sleep(100))
     result = cli("search", *DATA, "--time_limit", "0.1s", "--workers", 1)

@@ -1,8 +1,11 @@
 """A trial's model, applied to a path or to data in memory."""
 
 import contextlib
+import inspect
+import itertools
 import os
 import tempfile
+import traceback
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,7 +27,12 @@ from phoenix.serving.predictor import Predictor
 
 
 def warn(note: str) -> None:
-    warnings.warn(note, stacklevel=2)
+    """Attributed to the caller's line, however deep in Phoenix it arose."""
+    own = (
+        frame.f_globals.get("__name__", "").startswith("phoenix.")
+        for frame, _ in traceback.walk_stack(inspect.currentframe())
+    )
+    warnings.warn(note, stacklevel=1 + len(list(itertools.takewhile(bool, own))))
 
 
 def predict(predictor: Predictor, data: Any) -> NamedArrays:
@@ -41,7 +49,9 @@ def evaluate(predictor: Predictor, data: Any, y: Any) -> Scores:
     if y is not None and is_location(data):
         raise UserError("y is for data in memory. A file has its own labels.")
     with _as_file(predictor, _named(predictor, data), y) as path:
-        return predictor.evaluate(path, warn)
+        return predictor.evaluate(
+            path, warn if is_location(data) else lambda note: warn(note.replace(path, "The data"))
+        )
 
 
 def _named(predictor: Predictor, data: Any) -> Any:
