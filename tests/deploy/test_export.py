@@ -28,7 +28,7 @@ def checked_here(monkeypatch):
     def run(form, path, inputs):
         try:
             return runtimes.run(form, str(path), inputs)
-        except ValueError as error:
+        except (ValueError, RuntimeError) as error:  # as a crash of the real process would
             raise checking.Unfit(error) from None
 
     monkeypatch.setattr(checking, "run_apart", run)
