@@ -94,13 +94,9 @@ def search(
 
 
 def _listed(given: Any) -> list[Any]:
-    return (
-        []
-        if given is None
-        else [given]
-        if is_location(given) or isinstance(given, numbers.Integral)
-        else list(given)
-    )
+    if given is None:
+        return []
+    return [given] if is_location(given) or isinstance(given, numbers.Integral) else list(given)
 
 
 def _typed(name: str, value: Any) -> Any:

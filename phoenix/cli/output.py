@@ -14,7 +14,7 @@ import orjson
 from phoenix.errors import UserError
 from phoenix.runs.storage import PARTIAL_SUFFIX
 from phoenix.runs.trials import Trial
-from phoenix.space.candidate import Candidate
+from phoenix.space.candidate import Candidate, hparams_text
 from phoenix.text import printable as printable
 
 
@@ -47,8 +47,7 @@ def model(trial: Trial) -> list[str]:
 
 
 def hparams(candidate: Candidate) -> str:
-    pairs = sorted(candidate.hparams.items())
-    return ", ".join(f"{name} {value if isinstance(value, str) else f'{value:g}'}" for name, value in pairs)
+    return hparams_text(candidate.hparams)
 
 
 def scores(metrics: dict[str, float | None]) -> str:

@@ -97,14 +97,12 @@ def _parts(
         yield from _parquet_parts(file, path, names, cells)
         return
     notes: list[str] = []
+    fallback: str | None
     if head.startswith(b"PK\x03\x04"):
         from phoenix.data.workbooks import workbook_records  # loads openpyxl
 
-        records, unit, fallback = (
-            workbook_records(file, path, names, notes.append),
-            "row",
-            cast(str | None, "."),
-        )
+        records = workbook_records(file, path, names, notes.append)
+        unit, fallback = "row", "."
     else:
         if (encoding := encoding_of(file, path)) == WINDOWS_ENCODING:
             notes.append(f"{path} is not UTF-8, and is read as Windows-1252.")

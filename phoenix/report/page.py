@@ -14,6 +14,7 @@ from phoenix.report.mistakes import mistakes_of
 from phoenix.runs.folder import Run
 from phoenix.runs.lock import is_locked
 from phoenix.runs.trials import Trial
+from phoenix.space.candidate import hparams_text
 from phoenix.training.jobs import PHASES
 
 _TRIALS_WITH_CURVES = 50
@@ -72,7 +73,7 @@ def _row(trial: Trial, *, with_curve: bool) -> dict[str, Any]:
         "steps": trial.steps,
         "seconds": round(sum(trial.seconds.values()), 2),
         "blocks": members or " > ".join(candidate.architecture),
-        "settings": _settings(candidate.hparams),
+        "settings": hparams_text(candidate.hparams),
         "reason": trial.reason,
         "curve": curve_points(trial.curve) if with_curve else [],
     }
@@ -88,13 +89,9 @@ def _winner(run: Run, trial: Trial) -> dict[str, Any]:
                 "trial": part.trial,
                 "blocks": part.architecture,
                 "share": part.share,
-                "settings": _settings(part.hparams),
+                "settings": hparams_text(part.hparams),
             }
             for part in trial.parts
         ],
         "mistakes": mistakes_of(run, trial),
     }
-
-
-def _settings(hparams: Any) -> str:
-    return ", ".join(f"{name} {v if isinstance(v, str) else f'{v:g}'}" for name, v in sorted(hparams.items()))

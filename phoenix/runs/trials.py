@@ -44,7 +44,7 @@ class Part:
         return self.file, self.prefix
 
 
-@dataclass(slots=True)  # never changed; but frozen, it would take four times as long to make
+@dataclass(slots=True)  # never changed; but frozen, a long run would be slower to read
 class Trial:
     id: int
     candidate: Candidate

@@ -44,14 +44,9 @@ class Output:
 
     @property
     def choices(self) -> tuple[str, ...]:
-        label = self.label
-        return (
-            ()
-            if isinstance(label, QuantityLabel)
-            else label.classes
-            if isinstance(label, ClassLabel)
-            else label.tags
-        )
+        if isinstance(self.label, QuantityLabel):
+            return ()
+        return self.label.classes if isinstance(self.label, ClassLabel) else self.label.tags
 
 
 @dataclass(frozen=True)

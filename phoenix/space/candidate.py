@@ -56,3 +56,8 @@ class Candidate:
     @property
     def has_own_tower(self) -> bool:
         return bool(self.architecture) or self.kind != "ensemble"
+
+
+def hparams_text(hparams: Hparams) -> str:
+    pairs = sorted(hparams.items())
+    return ", ".join(f"{name} {value if isinstance(value, str) else f'{value:g}'}" for name, value in pairs)
