@@ -53,8 +53,8 @@ def _convolution(x: Tensor, width: int, kernel: int, stride: int, activation: st
 
 
 def _separable(x: Tensor, width: int, kernel: int, stride: int, activation: str) -> Tensor:
-    """Applies the depthwise-separable convolution of MobileNet (Howard et al. 2017)."""
-    return _activated(_pointwise(_activated(_depthwise(x, kernel, stride), activation), width), activation)
+    """Applies the depthwise-separable convolution of Xception (Chollet 2017), which is linear inside."""
+    return _activated(_pointwise(_depthwise(x, kernel, stride), width), activation)
 
 
 def _inverted_bottleneck(
@@ -78,6 +78,10 @@ def _plus_input(x: Tensor, y: Tensor) -> Tensor:
 def _pool(x: Tensor, pooling: str, window: int) -> Tensor:
     layer = layers.MaxPooling2D if pooling == "max" else layers.AveragePooling2D
     return layer(_on_each_axis(window, x), padding="same")(x)
+
+
+def _global_max_pool(x: Tensor) -> Tensor:
+    return layers.MaxPooling2D(x.shape[1:3])(x)
 
 
 def _squeeze_excite(x: Tensor, reduction: int) -> Tensor:
@@ -137,4 +141,6 @@ def register() -> None:
     add(
         Block("SQUEEZE_EXCITE", "mobile_2d", summary, _squeeze_excite, "image", node_parameters=(_REDUCTION,))
     )
+    summary = "Each channel's maximum, as an image of one pixel"
+    add(Block("GLOBAL_MAX_POOL", "mobile_2d", summary, _global_max_pool, "image", lambda s, _: (1, 1, s[2])))
     add(Block("DENSE", "dense", "Dense layers", _dense, node_parameters=(_UNITS, *last)))

@@ -13,9 +13,11 @@ Encoding = tuple[tuple[str, Value], ...]  # holds values of the ENCODINGS, in th
 
 # Each optimiser works at this rate on standardised inputs.
 USUAL_LEARNING_RATE = {"adam": 0.003, "momentum": 0.03, "sgd": 0.1, "adagrad": 0.1, "rmsprop": 0.002}
+USUAL_LEARNING_RATE["muon"] = USUAL_LEARNING_RATE["adam"]
 OPTIMIZERS = tuple(USUAL_LEARNING_RATE)
 # These map a hyperparameter to the family of inputs that it applies to.
-AUGMENTATIONS = dict.fromkeys(("shift", "flip", "cutout", "time_shift"), "image") | {"time_mask": "sequence"}
+AUGMENTATIONS = dict.fromkeys(("shift", "flip", "cutout", "time_shift", "mixup"), "image")
+AUGMENTATIONS["time_mask"] = "sequence"
 SUITED_TO = AUGMENTATIONS | dict.fromkeys(("number_embedding", "frequency_scale", "shared_members"), "table")
 # These change how an input is encoded. Each is mapped to the kind of data that it is for.
 ENCODINGS = {"resolution_multiplier": "IMAGES"}

@@ -8,6 +8,7 @@ import numpy as np
 from phoenix import providers
 from phoenix.core.schema import InputField, Schema
 from phoenix.planning.budget import DEFAULT_MAX_TRIALS, budget
+from phoenix.spec.limits import has_device_limits
 from phoenix.spec.problem import problem_of
 from phoenix.spec.settings import Settings, TrainingSpec
 from phoenix.spec.support import strategy_name, with_strategy
@@ -53,6 +54,8 @@ _MOST_VALUES_FOR_FOLDS = 300_000  # in all images or sequences, whose towers cos
 _MOST_ROWS_FOR_FOLDS_OF_TOWERS = 1000  # where they are joined to other inputs
 _VALUES_IN_A_WORD = 64
 _HOLDOUT, _FEWEST_HELD_OUT = 0.1, 50
+# A refit learns from the held-out rows too, so the trials before it can spare more, and rank with less noise.
+_HOLDOUT_FOR_RANKING, _MOST_ROWS_FOR_RANKING, _VALIDATIONS_IN_RANKING = 0.3, 2000, 3
 _FEWEST_EPOCHS = 3
 _TRIALS_ON_A_CORE, _TRIALS_ON_A_GPU, _ROWS_IN_A_SMALL_TRIAL = 4, 8, 150_000
 _FEWEST_STEPS_BETWEEN_VALIDATIONS = 20
@@ -67,6 +70,17 @@ def defaults_for(schema: Schema) -> Defaults:
 def defaults_of(field: InputField) -> Defaults:
     """Returns the defaults that suit a tower on this input."""
     return _WITH_WORDS if field.vocabularies else _BY_FAMILY[field.family]
+
+
+def ends_in_a_refit(settings: Settings) -> bool:
+    """Returns whether a search must yield a single network, as one for a device must."""
+    return has_device_limits(settings) and not settings.has("replay")
+
+
+def ends_in_a_long_refit(settings: Settings, schema: Schema) -> bool:
+    """Returns whether the trials only rank the candidates, and a share of the time limit trains the best."""
+    is_timed = bool(budget(settings).seconds)
+    return is_timed and ends_in_a_refit(settings) and not defaults_for(schema).has_short_trials
 
 
 def needs_costly_tower(schema: Schema, rows: int) -> bool:
@@ -90,6 +104,8 @@ def choose_folds(settings: Settings, schema: Schema, rows: int, steps: int) -> i
 
 def choose_holdout(settings: Settings, schema: Schema, rows: int) -> float:
     """Returns the share of the rows that validates, where there is one fold and no validation file."""
+    if ends_in_a_long_refit(settings, schema) and not settings.has("training.holdout_fraction"):
+        return min(_HOLDOUT_FOR_RANKING, _MOST_ROWS_FOR_RANKING / rows)
     is_usual = settings.has("training.holdout_fraction") or defaults_for(schema).has_short_trials
     is_small = rows * _HOLDOUT < _FEWEST_HELD_OUT
     return as_float32(settings.training.holdout_fraction) if is_usual or is_small else _HOLDOUT
@@ -118,13 +134,18 @@ def resolve(
     """Returns the settings with a choice for all that they leave open. One fold trains on `training_rows`."""
     settings = _with_tasks(settings, schema)
     training = _training(settings.training.replace(folds=folds), schema, training_rows, most_steps)
+    only_ranks = ends_in_a_long_refit(settings, schema)
+    if only_ranks and not settings.training.validate_every:
+        training = training.replace(validate_every=math.ceil(training.train_steps / _VALIDATIONS_IN_RANKING))
     settings = settings.replace(training=training)
     if settings.has("replay"):  # Without trials_per_stack, it was written when all folds were stacked.
         return settings
     settings = with_strategy(settings, strategy_name(settings))
     if settings.strategy == "simulated_annealing":
         settings = with_cooling_schedule(settings)
-    if defaults_for(schema).stops_early and not (settings.has("enable_fast_termination") or settings.pareto):
+    # The trials before a long refit are brief, and their early losses say little about their last.
+    stops_early = defaults_for(schema).stops_early and not only_ranks
+    if stops_early and not (settings.has("enable_fast_termination") or settings.pareto):
         settings = settings.replace(enable_fast_termination=True)
     stack = training.trials_per_stack or _trials_per_stack(settings, schema, has_gpu)
     return settings.updated({"training.trials_per_stack": stack})

@@ -25,7 +25,7 @@ from phoenix.planning.config import StudyConfig, study_config
 from phoenix.planning.cost import TrialCost
 from phoenix.planning.encoder_choice import with_chosen_encoders
 from phoenix.planning.fine_tuning import FineTuning
-from phoenix.planning.time_limit import affordable_steps, fit_table_to_time
+from phoenix.planning.time_limit import affordable_steps, fit_table_to_time, ranking_trials_in_turn
 from phoenix.planning.trial_sizes import TrialSizes
 from phoenix.planning.workers import Hardware
 from phoenix.runs.creation import create_run
@@ -178,7 +178,9 @@ def refine_by_timing(plan: SearchPlan, spec: ValidSpec, executor: Executor, cloc
         executor.configure(plan.worker_setup(executor.threads))
         if not (cost := timing.time_first_towers(config, executor, clock)):
             return plan
-        steps = affordable_steps(cost, clock.left(), config.budget.trial_seconds, config.replayed_towers)
+        only_rank = automatic.ends_in_a_long_refit(plan.settings, plan.schema)
+        trials = ranking_trials_in_turn(cost, clock.left()) if only_rank else config.replayed_towers
+        steps = affordable_steps(cost, clock.left(), config.budget.trial_seconds, trials)
         return _resolved(plan, spec.settings, steps)
     if plan.schema.joins_inputs:  # Its slow trials are timed as they run.
         return plan

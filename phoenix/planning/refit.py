@@ -9,23 +9,17 @@ from dataclasses import replace
 from phoenix.core.candidate import Candidate, TrialConfig
 from phoenix.core.curves import curve_points
 from phoenix.core.trial import Trial
+from phoenix.planning.automatic import ends_in_a_long_refit, ends_in_a_refit
 from phoenix.planning.cost import SAVING_SECONDS, TrialCost, testing_seconds
 from phoenix.planning.plan import SearchPlan
 from phoenix.planning.time_limit import affordable_steps
-from phoenix.spec.limits import has_device_limits
-from phoenix.spec.settings import Settings
 from phoenix.system.clock import Clock
 from phoenix.training.jobs import Plan
 
-_SHARE_FOR_A_LONG_REFIT, _MOST_EPOCHS = 0.3, 300
+_SHARE_FOR_A_LONG_REFIT, _MOST_EPOCHS = 0.3, 200
 _CHECKS = 4  # of whether it has diverged
 # These are added to a short refit's estimate. A lone network gains nothing from its neighbours in a stack.
 _MARGIN, _SECONDS_TO_START = 2, 5
-
-
-def ends_in_a_refit(settings: Settings) -> bool:
-    """Returns whether a search must yield a single network, as one for a device must."""
-    return has_device_limits(settings) and not settings.has("replay")
 
 
 def gains_from_long_training(plan: SearchPlan) -> bool:
@@ -36,7 +30,7 @@ def gains_from_long_training(plan: SearchPlan) -> bool:
 
 def clock_of_the_trials(plan: SearchPlan, clock: Clock) -> Clock:
     """Returns the clock with the limit by which the searched trials end, if a long refit follows them."""
-    if clock.limit and ends_in_a_refit(plan.settings) and gains_from_long_training(plan):
+    if clock.limit and ends_in_a_long_refit(plan.settings, plan.schema):
         return replace(clock, limit=(1 - _SHARE_FOR_A_LONG_REFIT) * clock.limit)
     return clock
 

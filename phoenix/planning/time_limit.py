@@ -30,6 +30,8 @@ _FIRST_TRIAL_SECONDS = 6  # for a typical tower; the bundled spec's first takes 
 # On images and sequences, each worker trains one trial in this time. Beyond it, the trials' number and
 # length both grow with the square root of the time: one well-trained tower beats many that have barely begun.
 _ONE_TRIAL_SECONDS = 180
+# Before a long refit, trials need only rank the candidates. With fewer steps, they favour quick starters.
+_ONE_RANKING_TRIAL_SECONDS, _FEWEST_RANKING_STEPS = 1.6, 300
 _MARGIN, _FEWEST_TIMED_STEPS = 0.93, 20
 
 
@@ -104,6 +106,12 @@ def affordable_steps(
 def trials_in_turn(seconds: float) -> int:
     """Returns how many towers on images or sequences a worker trains in this time."""
     return max(round(math.sqrt(max(seconds, 0) / _ONE_TRIAL_SECONDS)), 1)
+
+
+def ranking_trials_in_turn(cost: TrialCost, seconds: float) -> int:
+    """Returns how many towers a worker trains in this time, if a long refit of the best will follow."""
+    usual = math.sqrt(max(seconds, 0) / _ONE_RANKING_TRIAL_SECONDS)
+    return max(round(min(usual, seconds / cost.seconds(_FEWEST_RANKING_STEPS))), trials_in_turn(seconds))
 
 
 def _seconds_for_a_trial(settings: Settings, limit: float, workers: int | None) -> float:

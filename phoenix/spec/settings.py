@@ -277,6 +277,7 @@ class TrainingSpec(Section):
     time_shifts: tuple[float, ...] = ()
     flips: tuple[float, ...] = ()
     cutouts: tuple[float, ...] = ()
+    mixups: tuple[float, ...] = ()
     time_masks: tuple[float, ...] = ()
     resolution_multipliers: tuple[float, ...] = ()
     mel_bands: tuple[int, ...] = ()

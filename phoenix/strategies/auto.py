@@ -26,6 +26,8 @@ _FEWEST_RESULTS = 2
 _STARTUP_TRIALS = 8  # These are random in a recorded table, where no suggestion says where to begin.
 BEST_MODELLED, _OTHERS_MODELLED, _FAILURES_MODELLED, _PENDING_MODELLED = 70, 60, 20, 40
 _LOCAL_SEARCH_STARTS, _LOCAL_SEARCH_STEPS = 3, 2
+# Towers have this many variables only if their blocks have parameters.
+_MANY_VARIABLES, _FEWEST_BEFORE_STAYING_NEAR = 60, 5
 _MOST_NEIGHBOURS, _RANDOM_POINTS, _VARIANTS = 600, 100, 200
 # An unexplored region is expected to be this much worse, in standard deviations, than the trials so far,
 # which were chosen for being promising.
@@ -138,9 +140,10 @@ class Auto(Strategy):
         scored = set(self._taken_hashes())
         points, scores = np.zeros((0, len(self._grid.sizes)), int), np.zeros(0)
         starts = np.array([self._points[one.candidate.key] for one in self._parents()])
-        for step in range(1 + _LOCAL_SEARCH_STEPS):
+        stays_near = self._has_too_few_results()
+        for step in range(1 if stays_near else 1 + _LOCAL_SEARCH_STEPS):
             new = self._neighbours(starts, rng)
-            if not step:
+            if not step and not (stays_near and len(self._untried(new))):
                 drawn = self.space.sample_canonical_points(_RANDOM_POINTS, self._allowed_complexity(), rng)
                 new = np.vstack([new, drawn])
             by_hash = dict(zip(self._grid.hashes(new).tolist(), range(len(new)), strict=True))
@@ -152,6 +155,11 @@ class Auto(Strategy):
             points, scores = np.vstack([points, new]), np.append(scores, gains)
             starts = new[np.argsort(-gains, kind="stable")[:_LOCAL_SEARCH_STARTS]]
         return points[np.argsort(-scores, kind="stable")]
+
+    def _has_too_few_results(self) -> bool:
+        """Returns whether the surrogate cannot yet tell which distant points of a large space are bad."""
+        variables, started = len(self._grid.sizes), len(self.ranking) + len(self.pending)
+        return variables > _MANY_VARIABLES and _FEWEST_BEFORE_STAYING_NEAR <= started < variables
 
     def _child(self, point: Array, parents: list[Observation], rng: Generator) -> Candidate:
         """Decodes a point. It inherits exactly what it shares with the nearest parent, even off the grid."""

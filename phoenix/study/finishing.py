@@ -11,8 +11,8 @@ from phoenix.ensembling.closing import close
 from phoenix.executors.executor import Executor
 from phoenix.executors.measuring import MeasuringProcess
 from phoenix.executors.messages import Predict, Predicted, TrialLost
+from phoenix.planning.automatic import ends_in_a_refit
 from phoenix.planning.plan import SearchPlan
-from phoenix.planning.refit import ends_in_a_refit
 from phoenix.runs.damage import set_aside_damaged
 from phoenix.runs.model_references import ModelReference
 from phoenix.runs.recorder import Recorder

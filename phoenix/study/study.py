@@ -8,9 +8,10 @@ import numpy as np
 from phoenix.core.observer import Observer, StopReason
 from phoenix.core.trial import FINISHED, Trial
 from phoenix.executors.executor import Executor
+from phoenix.planning.automatic import ends_in_a_refit
 from phoenix.planning.cost import SAVING_SECONDS, selection_seconds, testing_seconds
 from phoenix.planning.plan import SearchPlan
-from phoenix.planning.refit import ends_in_a_refit, seconds_for_a_short_refit
+from phoenix.planning.refit import seconds_for_a_short_refit
 from phoenix.planning.trial_sizes import TrialSizes
 from phoenix.runs.damage import set_aside_damaged
 from phoenix.runs.recorder import Recorder

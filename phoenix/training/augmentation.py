@@ -33,7 +33,7 @@ class Augmentation(keras.layers.Layer):  # type: ignore[misc]
             return _mask_time(x, draws, strength, real[:, :, 0])
         if self.kind in ("shift", "time_shift"):
             return _shift(x, draws, strength, strength * (self.kind == "shift"))
-        return {"flip": _flip, "cutout": _cut_out}[self.kind](x, draws, strength)
+        return {"flip": _flip, "cutout": _cut_out, "mixup": _mix_up}[self.kind](x, draws, strength)
 
 
 def _shift(x: Tensor, draws: Tensor, down: Tensor, across: Tensor) -> Tensor:
@@ -48,6 +48,14 @@ def _shift(x: Tensor, draws: Tensor, down: Tensor, across: Tensor) -> Tensor:
     lines = sources(height, draws[:, :1], down) + height * np.arange(rows, dtype=np.int32)[:, None]
     pixels = width * ops.expand_dims(lines, 2) + ops.expand_dims(sources(width, draws[:, 1:2], across), 1)
     return ops.take(ops.reshape(x, (-1, channels)), pixels, axis=0)
+
+
+def _mix_up(x: Tensor, draws: Tensor, share: Tensor) -> Tensor:
+    """Blends in up to this share of the batch's next image, and mostly far less.
+
+    Each image keeps its own label, which makes this the form of mixup that Huszár (2017) derives.
+    """
+    return x + ops.reshape(share * draws[:, :1] ** 2, (-1, 1, 1, 1)) * (ops.roll(x, -1, axis=0) - x)
 
 
 def _flip(x: Tensor, draws: Tensor, chance: Tensor) -> Tensor:

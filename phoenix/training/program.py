@@ -1,6 +1,7 @@
 """Compiles two functions over a stack of models: many training steps in one call, and a forward pass."""
 
 import itertools
+import re
 from collections.abc import Callable
 from operator import itemgetter
 from typing import NamedTuple
@@ -21,6 +22,8 @@ from phoenix.training.model import TrainingModel, layers_of, model_inputs
 from phoenix.training.optimizers import OPTIMIZERS
 
 Inputs = dict[str, Tensor]
+
+_KERNEL_OF_A_BLOCK = re.compile(r"(tower\d+/)?\d+/[^/]+/\d+_\w*kernel")
 
 
 class State(NamedTuple):
@@ -79,7 +82,11 @@ class Program:
             id(variable) not in scales | tuned for variable in training_model.model.trainable_variables
         ]
         self._loss_shares = training_model.loss_shares
-        self._optimizer = OPTIMIZERS[config.optimizer]
+        optimizer, kernels = OPTIMIZERS[config.optimizer], _kernels_of_blocks(training_model)
+        self._optimizers = [
+            optimizer.for_kernels if optimizer.for_kernels and id(variable) in kernels else optimizer
+            for variable in training_model.model.trainable_variables
+        ]
         self._devices, self._steps_per_sync = options.devices, options.steps_per_sync
         if options.devices > 1:
             self._mirror = backend.across_devices(options.devices)
@@ -221,15 +228,15 @@ class Program:
         if (decay := regularizers.get("weight_decay")) is not None:
             kept, pairs = 1 - decay * rates, zip(weights, self._decays, strict=True)
             weights = [w * _against(kept, w) if decays else w for w, decays in pairs]
-        size = self._optimizer.step_size(rates, number)
-        trainable, slots, own = [], [], len(self._optimizer.initial_slots)
+        trainable, slots = [], []
         variables = self._model.trainable_variables
-        slower = size * regularizers["encoder_learning_rate_scale"] if any(self._are_pretrained) else size
-        sizes = [slower if is_pretrained else size for is_pretrained in self._are_pretrained]
-        for variable, weight, gradient, old, size in zip(
-            variables, weights, gradients, state.slots, sizes, strict=True
+        step_sizes = {one: one.step_size(rates, number) for one in dict.fromkeys(self._optimizers)}
+        for variable, optimizer, is_pretrained, weight, gradient, old in zip(
+            variables, self._optimizers, self._are_pretrained, weights, gradients, state.slots, strict=True
         ):
-            change, new = self._optimizer.update(gradient, old[:own], _against(size, weight))
+            size, own = step_sizes[optimizer], len(optimizer.initial_slots)
+            size = size * regularizers["encoder_learning_rate_scale"] if is_pretrained else size
+            change, new = optimizer.update(gradient, old[:own], _against(size, weight))
             weight = weight - change
             trainable.append(_for_each_model(variable.constraint, weight) if variable.constraint else weight)
             slots.append(old[own:] + new)
@@ -251,6 +258,15 @@ class Program:
 
         batch = _take(inputs, rows)
         return _for_each_model(forward, (trainable, non_trainable, batch, list(frozen_logits)))
+
+
+def _kernels_of_blocks(training_model: TrainingModel) -> set[int]:
+    """Returns the ids of the blocks' own weight matrices. A depthwise kernel has only one column."""
+    return {
+        id(variable)
+        for name, variable in training_model.variables.items()
+        if _KERNEL_OF_A_BLOCK.fullmatch(name) and variable.ndim > 1 and variable.shape[-1] > 1
+    }
 
 
 def _take(tensors: Tree, rows: Tensor) -> Tree:
