@@ -47,10 +47,12 @@ class MeasuringProcess:
             )
         return self._known[key]
 
-    def convert(self, saved: SavedModel, schema: Schema, encoded_rows: Array) -> ModelSize:
+    def convert(
+        self, saved: SavedModel, schema: Schema, encoded_rows: Array, *, timed: bool = False
+    ) -> ModelSize:
         """Converts a trained network, calibrated on the rows, and returns the figures of the real file."""
         crashed = ModelSize(why_unconvertible="the converter crashed or hung")
-        return self._ask(ConvertModel(saved, schema, encoded_rows)) or crashed
+        return self._ask(ConvertModel(saved, schema, encoded_rows, timed)) or crashed
 
     def _ask(self, request: MeasureModel | ConvertModel) -> ModelSize | None:
         """Returns the answer, or None if a user's block crashed or hung. The process is then replaced."""

@@ -66,6 +66,7 @@ class ConvertModel:
     model: SavedModel
     schema: Schema
     rows: Array  # encoded, for the calibration
+    timed: bool = False
 
 
 @dataclass(frozen=True)

@@ -121,7 +121,8 @@ class Trainer:
             )
             file = conversion.to_int8(network, rows)
             arena = interpreters.arena_bytes(file)
-            latency = min(interpreters.latency_seconds(file) for _ in range(_TIMINGS_OF_A_FILE))
+            timings = range(_TIMINGS_OF_A_FILE if request.timed else 0)
+            latency = min((interpreters.latency_seconds(file) for _ in timings), default=0)
         except Exception as error:  # a user's block may raise anything
             reason = error.reason if isinstance(error, Unconvertible) else f"it fails with {describe(error)}"
             return replace(size, why_unconvertible=reason)

@@ -55,7 +55,7 @@ _MOST_ROWS_FOR_FOLDS_OF_TOWERS = 1000  # where they are joined to other inputs
 _VALUES_IN_A_WORD = 64
 _HOLDOUT, _FEWEST_HELD_OUT = 0.1, 50
 # A refit learns from the held-out rows too, so the trials before it can spare more, and rank with less noise.
-_HOLDOUT_FOR_RANKING, _MOST_ROWS_FOR_RANKING, _VALIDATIONS_IN_RANKING = 0.3, 2000, 3
+_HOLDOUT_FOR_RANKING, _ROWS_FOR_RANKING, _VALIDATIONS_IN_RANKING = 0.3, 2000, 3
 _FEWEST_EPOCHS = 3
 _TRIALS_ON_A_CORE, _TRIALS_ON_A_GPU, _ROWS_IN_A_SMALL_TRIAL = 4, 8, 150_000
 _FEWEST_STEPS_BETWEEN_VALIDATIONS = 20
@@ -105,7 +105,7 @@ def choose_folds(settings: Settings, schema: Schema, rows: int, steps: int) -> i
 def choose_holdout(settings: Settings, schema: Schema, rows: int) -> float:
     """Returns the share of the rows that validates, where there is one fold and no validation file."""
     if ends_in_a_long_refit(settings, schema) and not settings.has("training.holdout_fraction"):
-        return min(_HOLDOUT_FOR_RANKING, _MOST_ROWS_FOR_RANKING / rows)
+        return as_float32(min(_HOLDOUT_FOR_RANKING, math.ceil(100 * _ROWS_FOR_RANKING / rows) / 100))
     is_usual = settings.has("training.holdout_fraction") or defaults_for(schema).has_short_trials
     is_small = rows * _HOLDOUT < _FEWEST_HELD_OUT
     return as_float32(settings.training.holdout_fraction) if is_usual or is_small else _HOLDOUT

@@ -112,6 +112,9 @@ def _adapted(bundled: Settings, own: Settings) -> Settings:
         bundled = bundled.without("block_parameters")
     if own.data.kind != "IMAGES":  # Arrays are used as they are.
         bundled = bundled.without("training.resolution_multipliers")
+    low, high = bundled.training.min_learning_rate, bundled.training.max_learning_rate
+    if 0 < own.training.max_learning_rate < low or 0 < high < own.training.min_learning_rate:
+        bundled = bundled.without("training.min_learning_rate", "training.max_learning_rate")
     if own.has("maximum_depth"):
         bundled = bundled.replace(minimum_depth=min(bundled.minimum_depth, max(own.maximum_depth, 1)))
     if own.has("minimum_depth"):

@@ -258,6 +258,9 @@ def _resolved(plan: SearchPlan, settings: Settings, most_steps: int | None = Non
     """Returns the plan with these settings, and with a choice for all that they leave open."""
     folds, rows = int(plan.fold_of_row.max()) + 1, int((plan.fold_of_row != 0).sum())
     has_gpu = plan.hardware.has_gpu
+    if folds == 1 and automatic.ends_in_a_long_refit(settings, plan.schema):  # A replay would choose another.
+        holdout = automatic.choose_holdout(settings, plan.schema, plan.data.training_rows)
+        settings = settings.updated({"training.holdout_fraction": holdout})
     resolved = automatic.resolve(settings, plan.schema, folds, rows, most_steps, has_gpu=has_gpu)
     return replace(plan, settings=with_chosen_encoders(resolved, plan.data.pipeline))
 

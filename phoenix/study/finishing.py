@@ -44,11 +44,8 @@ def finish(
     """
     if not (measurer and ends_in_a_refit(plan.settings)):
         return _close_with_an_ensemble(plan, recorder, executor, observer, clock)
-    run, history = recorder.run, recorder.history
-    refit, scored = (
-        history.latest_refit,
-        [t.scored_at for t in history.trials.values() if t.objective is not None],
-    )
+    run, refit = recorder.run, recorder.history.latest_refit
+    scored = [trial.scored_at for trial in run.history.trials.values() if trial.objective is not None]
     if scored and not (refit and refit is run.best_trial() and refit.scored_at >= max(scored)):
         if not (original := tower_to_refit(run, partial(why_file_is_over, plan, recorder, measurer))):
             return logger.warning("No trial is within the limits, so none is refitted.")

@@ -1,7 +1,5 @@
 """Converts a search's winner for real, because the candidates were screened only by estimates."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from phoenix.core.trial import Trial
@@ -24,10 +22,7 @@ def why_file_is_over(
     saved = ModelReference.of(recorder.run, trial).load(recorder.run).fold(0)
     schema = schema_for(saved.candidates, plan.schema)
     rows = np.asarray(plan.data.rows.inputs[schema.main_input.name][:_CALIBRATION_ROWS])
-    size = process.convert(saved, schema, rows)
-    if (
-        not trial.latency_seconds
-    ):  # One trial's int8 latency could not be compared with the others' in float32.
-        size = replace(size, latency_seconds=0)
+    # One trial's int8 latency could not be compared with the others' in float32.
+    size = process.convert(saved, schema, rows, timed=bool(trial.latency_seconds))
     recorder.change(trial.id, **size.on_a_device)
     return plan.config.limits.why_too_large(size)

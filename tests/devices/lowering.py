@@ -48,7 +48,7 @@ PROBLEMS = {
     "images": (
         schema_of((16, 16, 3), 2, "CNN", "uint8"),
         "image",
-        {"shift": 0.1, "flip": 0.5, "cutout": 0.2},
+        {"shift": 0.1, "flip": 0.5, "cutout": 0.2, "mixup": 0.5, "optimizer": "muon"},
     ),
     "series": (schema_of((3,), 2, "RNN_LAST_ACTIVATIONS"), "sequence", {"time_mask": 0.1}),
     "text": (schema_of((1,), 2, "RNN_LAST_ACTIVATIONS", "int32", (9,)), None, {}),

@@ -47,6 +47,7 @@ CASES = {
             ("SEPARABLE_CONV_2D", {"width": 16, "stride": 2}),
             (ADD, {"also": [1]}),
             ("SQUEEZE_EXCITE", {}),
+            ("GLOBAL_MAX_POOL", {}),
             ("PLATE_REDUCTION_FLATTEN", {}),
         ),
     ),
@@ -165,7 +166,7 @@ def test_a_candidates_latency_is_near_that_of_its_file(case):
 
 def test_a_worker_converts_one_network_and_refuses_a_bag():
     (schema, rows, _), (saved, file) = CASES["table"], converted("table")
-    size = TRAINER.convert(ConvertModel(saved, schema, rows))
+    size = TRAINER.convert(ConvertModel(saved, schema, rows, timed=True))
     assert (size.parameters, size.size_bytes) == (7 * 16 + 17, len(file))
     assert (size.ram_bytes, size.why_unconvertible) == (interpreters.arena_bytes(file), "")
     refused = TRAINER.convert(ConvertModel(replace(saved, towers=saved.towers * 2), schema, rows))

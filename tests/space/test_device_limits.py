@@ -57,10 +57,10 @@ def converted(monkeypatch):
     """Makes each winner's real file as large as its estimate, plus the next of the numbers in this list."""
     errors = []
 
-    def convert(process, saved, schema, rows):
+    def convert(process, saved, schema, rows, *, timed):
         estimate = process.measure(schema, 1, saved.candidates[0], for_device=True)
         real = estimate.size_bytes + (errors.pop(0) if errors else 0)
-        return replace(estimate, size_bytes=real, latency_seconds=1e-5)
+        return replace(estimate, size_bytes=real, latency_seconds=1e-5 * timed)
 
     monkeypatch.setattr(MeasuringProcess, "convert", convert)
     write_orchard("rows.csv", 60)
@@ -130,6 +130,16 @@ def test_the_bundled_narrowing_gives_way_to_the_users_blocks():
     write_stripes(Path("pictures"), 8)
     spec = request("", 'data.path: "pictures"', "constraints.max_size: 9KB", "blocks_to_use: CONV_BN_16")
     assert (spec.bundled, spec.settings.block_parameters) == ("small_image.pbtxt", ())
+
+
+@pytest.mark.parametrize(("bound", "rate"), [("max", 0.001), ("min", 0.1)])
+def test_the_bundled_learning_rate_gives_way_to_the_users_bound(bound, rate):
+    write_stripes(Path("pictures"), 20)
+    spec = request(
+        "", 'data.path: "pictures"', "constraints.max_size: 9KB", f"training.{bound}_learning_rate: {rate}"
+    )
+    (rates,) = (one.values for one in planned(spec).config.space.parameters if one.name == "learning_rate")
+    assert {"max": max, "min": min}[bound](rates) == pytest.approx(rate)
 
 
 def test_a_tower_on_sequences_of_any_length_is_refused_before_the_data_is_read():

@@ -114,6 +114,15 @@ def test_a_neighbour_changes_one_value_or_inserts_or_deletes_a_block():
     assert {len(one.architecture) - one.architecture.count("ADD") for one in found} == {3, 4, 5}
 
 
+def test_auto_stays_beside_its_trials_while_they_are_few_for_so_large_a_space():
+    space = space_of()
+    assert len(space.grid.sizes) > 60
+    tried = [result.candidate for result in play(make("auto", space), lambda one: -weights(one), 12)]
+    for count, proposal in enumerate(tried[5:], 5):
+        near = np.vstack([space.neighbours(np.array(space.encode(one)), 5) for one in tried[:count]])
+        assert proposal.key in {space.decode(point).key for point in near}
+
+
 def test_the_manuals_example_narrows_the_values():
     candidates = drawn(space_of("problem_type: CNN " + example("blocks.md", "pbtxt")), 40)
     widths = values_of(candidates, "SEPARABLE_CONV_2D", "width")

@@ -201,3 +201,17 @@ def test_series_get_a_long_closing_refit_with_all_cores_unless_they_overfit(cli,
     assert workers.now < 240
     assert (workers.resources[-1].threads == 2) == is_long
     assert not is_long or refit["seconds"]["train"] > 0.25 * 240
+
+
+def test_trials_before_a_long_refit_are_brief_and_whole_and_a_replay_has_their_holdout(cli):
+    walks(400).drop(columns="rising").to_csv("walks.csv", index=False)
+    flags = *SERIES, *FOR_A_DEVICE, "--time_limit", "10m", "--folds", 1
+    (workers := Planned(seconds_per_step=lambda job: 0.05)).run(cli, "search", *flags).ok()
+    searched = [one for one in trials_of(cli).values() if one["kind"] == "tower"]
+    assert 14 <= len(searched) <= 20
+    assert not workers.setup.plan.rungs
+    assert refits(cli)[0]["steps"] > 4 * searched[0]["steps"]
+    Planned().run(cli, "replay", "run", "--trial", 1, "--out", "again").ok()
+    split = Run(Path("run")).fold_of_row()
+    assert (split == 0).mean() == pytest.approx(0.3, abs=0.01)
+    assert list(Run(Path("again")).fold_of_row()) == list(split)

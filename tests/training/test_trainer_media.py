@@ -141,7 +141,7 @@ def augmented(kind, x, strength, *mask, training=True):
 GRID = np.tile(np.arange(1, 101, dtype="float32").reshape(1, 10, 10, 1), (400, 1, 1, 1))
 
 
-@pytest.mark.parametrize("kind", ["shift", "flip", "cutout"])
+@pytest.mark.parametrize("kind", ["shift", "flip", "cutout", "mixup"])
 def test_an_augmentation_does_nothing_at_0_or_outside_training(kind):
     np.testing.assert_array_equal(augmented(kind, GRID, 0), GRID)
     np.testing.assert_array_equal(augmented(kind, GRID, 0.5, training=False), GRID)
@@ -154,6 +154,9 @@ def test_what_each_augmentation_does():
     assert mirrored.mean() == pytest.approx(0.3, abs=0.07)
     blanked = (augmented("cutout", GRID, 0.4) == 0).sum(axis=(1, 2, 3))
     assert (blanked.max(), blanked.min() >= 4) == (16, True)
+    shares = augmented("mixup", GRID * (np.arange(400) % 2)[:, None, None, None], 0.6)[::2] / GRID[::2]
+    np.testing.assert_allclose(shares, np.broadcast_to(shares[:, :1, :1], shares.shape), rtol=1e-5)
+    assert (shares.max(), shares.mean()) == pytest.approx((0.6, 0.2), abs=0.04)
     real = np.tile((np.arange(100) < 50).astype("float32")[:, None], (400, 1, 1))
     masked = 50 - augmented("time_mask", real, 0.2, real).sum(axis=(1, 2))
     assert masked.max() <= 20

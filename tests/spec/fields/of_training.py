@@ -101,6 +101,7 @@ EFFECTS = [
         searches("training.time_shifts: 0.3", "time_shift", {0.3}),
         searches("training.flips: 0.3", "flip", {0.3}),
         searches("training.cutouts: 0.3", "cutout", {0.3}),
+        searches("training.mixups: 0.3", "mixup", {0.3}),
     ),
     *on(IMAGES, ("training.resolution_multipliers: 0.5", shape_read, (6, 6, 3))),
     *on(
