@@ -4,10 +4,13 @@ No row is left to stop it early, so its steps are fixed beforehand, from the tri
 """
 
 import math
+import statistics
+from collections.abc import Iterable
 from dataclasses import replace
 
 from phoenix.core.candidate import Candidate, TrialConfig
 from phoenix.core.curves import curve_points
+from phoenix.core.hyperparameters import number
 from phoenix.core.trial import Trial
 from phoenix.planning.automatic import ends_in_a_long_refit, ends_in_a_refit
 from phoenix.planning.cost import SAVING_SECONDS, TrialCost, testing_seconds
@@ -17,6 +20,7 @@ from phoenix.system.clock import Clock
 from phoenix.training.jobs import Plan
 
 _SHARE_FOR_A_LONG_REFIT, _MOST_EPOCHS = 0.3, 200
+_MOST_LOSS_WITH_FLIPS = 1.1  # times the loss without them
 _CHECKS = 4  # of whether it has diverged
 # These are added to a short refit's estimate. A lone network gains nothing from its neighbours in a stack.
 _MARGIN, _SECONDS_TO_START = 2, 5
@@ -89,6 +93,32 @@ def longest_steps(plan: SearchPlan, trial: Trial, cost: TrialCost, seconds: floa
     """Returns as many steps as fit the time, up to a number of epochs beyond which little is gained."""
     most = round(_MOST_EPOCHS * len(plan.data) / _training(plan, trial).batch_size)
     return min(affordable_steps(cost, seconds, None, trials=1), max(most, useful_steps(plan, trial)))
+
+
+def with_harmless_flips(refit: Candidate, trials: Iterable[Trial]) -> Candidate:
+    """Has a long refit mirror its images if, in trials that differ only by that, it did little harm.
+
+    A brief trial does not overfit, so it cannot gain from flips, and wins with or without them by chance.
+    """
+    losses = {
+        trial.candidate.key: (trial.candidate, min(loss for _, loss in curve_points(trial.curve)))
+        for trial in trials
+        if trial.state == "completed" and trial.curve
+    }
+    pairs = [
+        (number(one.hparams, "flip"), loss, losses[unflipped][1])
+        for one, loss in losses.values()
+        if number(one.hparams, "flip") and (unflipped := _with_flip(one, 0.0).key) in losses
+    ]
+    if not pairs or number(refit.hparams, "flip"):
+        return refit
+    chances, flipped, plain = zip(*pairs, strict=True)
+    is_harmless = statistics.mean(flipped) <= _MOST_LOSS_WITH_FLIPS * statistics.mean(plain)
+    return _with_flip(refit, max(chances)) if is_harmless else refit
+
+
+def _with_flip(candidate: Candidate, chance: float) -> Candidate:
+    return replace(candidate, hparams={**candidate.hparams, "flip": chance})
 
 
 def _training(plan: SearchPlan, trial: Trial) -> Plan:

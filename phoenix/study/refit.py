@@ -26,6 +26,7 @@ logger = logging.getLogger(__name__)
 # It says why a trial's network cannot be deployed, or returns None if it can.
 WhyOver = Callable[[Trial], str | None]
 
+_LENGTHENING_THAT_OVERFITS = 3
 _FEWEST_SECONDS_TO_MERGE_WORKERS = 60  # A new worker takes several seconds to load TensorFlow.
 
 
@@ -112,6 +113,8 @@ class Refit(Supervisor):
             )
             steps = planning.longest_steps(plan, original, cost, clock.left() - self._closing_seconds)
             candidate = replace(candidate, config=replace(candidate.config, train_steps=steps))
+            if steps > _LENGTHENING_THAT_OVERFITS * original.steps:
+                candidate = planning.with_harmless_flips(candidate, self._history.trials.values())
         return self._with_sources(candidate)
 
     def _with_sources(self, candidate: Candidate) -> Candidate:

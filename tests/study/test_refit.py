@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
-from helpers.made_up_data import walks
+from helpers.made_up_data import walks, write_stripes
 from helpers.scripted_training import Script, Workers
 from helpers.support import LARGE, SMALL, orchard, trials_of, write_orchard
 
@@ -215,3 +215,22 @@ def test_trials_before_a_long_refit_are_brief_and_whole_and_a_replay_has_their_h
     split = Run(Path("run")).fold_of_row()
     assert (split == 0).mean() == pytest.approx(0.3, abs=0.01)
     assert list(Run(Path("again")).fold_of_row()) == list(split)
+
+
+@pytest.mark.parametrize(("flipped_loss", "flip"), [(0.52, 0.5), (0.6, 0)])
+def test_a_long_refit_mirrors_images_unless_that_clearly_harmed_a_trial(cli, flipped_loss, flip):
+    class Mirroring(Planned):
+        def _outcome(self, job, script, step, seconds):
+            loss = flipped_loss if job.candidate.hparams["flip"] else 0.5
+            return dataclasses.replace(super()._outcome(job, script, step, seconds), curve=f"{step}:{loss}")
+
+    write_stripes(Path("pictures"), 200)
+    flags = "--data", "pictures", "--out", "run", *FOR_A_DEVICE, "--time_limit", "1m", "--max_trials", 2
+    workers = Mirroring(lambda job: Script(loss=1 / abs(job.trial_id)), seconds_per_step=lambda job: 0.1)
+    workers.run(cli, "search", *flags, "--folds", 1).ok()
+    (refit,) = refits(cli)
+    assert (refit["parents"], trials_of(cli)[2]["hparams"]["flip"], refit["hparams"]["flip"]) == (
+        [2],
+        0,
+        flip,
+    )
