@@ -113,6 +113,10 @@ def _shape_after(axes: int, shape: ImageShape, earlier: BlockNames, **values: An
     return -(-rows // stride), -(-columns // stride), values.get(WIDTH, channels)
 
 
+def _one_pixel(shape: ImageShape, earlier: BlockNames) -> ImageShape:
+    return 1, 1, shape[2]
+
+
 def _add(axes: int, name: str, summary: str, build: Callable[..., Tensor], *parameters: Parameter) -> None:
     add(
         Block(
@@ -142,5 +146,5 @@ def register() -> None:
         Block("SQUEEZE_EXCITE", "mobile_2d", summary, _squeeze_excite, "image", node_parameters=(_REDUCTION,))
     )
     summary = "Each channel's maximum, as an image of one pixel"
-    add(Block("GLOBAL_MAX_POOL", "mobile_2d", summary, _global_max_pool, "image", lambda s, _: (1, 1, s[2])))
+    add(Block("GLOBAL_MAX_POOL", "global_pool", summary, _global_max_pool, "image", _one_pixel))
     add(Block("DENSE", "dense", "Dense layers", _dense, node_parameters=(_UNITS, *last)))

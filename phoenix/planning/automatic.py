@@ -78,9 +78,14 @@ def ends_in_a_refit(settings: Settings) -> bool:
 
 
 def ends_in_a_long_refit(settings: Settings, schema: Schema) -> bool:
-    """Returns whether the trials only rank the candidates, and a share of the time limit trains the best."""
+    """Returns whether a share of the time limit is set aside to train the best candidate for longer."""
     is_timed = bool(budget(settings).seconds)
     return is_timed and ends_in_a_refit(settings) and not defaults_for(schema).has_short_trials
+
+
+def trials_only_rank(own: Settings, schema: Schema) -> bool:
+    """Returns whether no trial's own model will be used. `own` has steps only if the user chose them."""
+    return ends_in_a_long_refit(own, schema) and not (own.training.train_steps or own.pareto)
 
 
 def needs_costly_tower(schema: Schema, rows: int) -> bool:
@@ -104,7 +109,7 @@ def choose_folds(settings: Settings, schema: Schema, rows: int, steps: int) -> i
 
 def choose_holdout(settings: Settings, schema: Schema, rows: int) -> float:
     """Returns the share of the rows that validates, where there is one fold and no validation file."""
-    if ends_in_a_long_refit(settings, schema) and not settings.has("training.holdout_fraction"):
+    if trials_only_rank(settings, schema) and not settings.has("training.holdout_fraction"):
         return as_float32(min(_HOLDOUT_FOR_RANKING, math.ceil(100 * _ROWS_FOR_RANKING / rows) / 100))
     is_usual = settings.has("training.holdout_fraction") or defaults_for(schema).has_short_trials
     is_small = rows * _HOLDOUT < _FEWEST_HELD_OUT
@@ -134,7 +139,7 @@ def resolve(
     """Returns the settings with a choice for all that they leave open. One fold trains on `training_rows`."""
     settings = _with_tasks(settings, schema)
     training = _training(settings.training.replace(folds=folds), schema, training_rows, most_steps)
-    only_ranks = ends_in_a_long_refit(settings, schema)
+    only_ranks = trials_only_rank(settings, schema)
     if only_ranks and not settings.training.validate_every:
         training = training.replace(validate_every=math.ceil(training.train_steps / _VALIDATIONS_IN_RANKING))
     settings = settings.replace(training=training)

@@ -113,7 +113,8 @@ def _adapted(bundled: Settings, own: Settings) -> Settings:
     if own.data.kind != "IMAGES":  # Arrays are used as they are.
         bundled = bundled.without("training.resolution_multipliers")
     low, high = bundled.training.min_learning_rate, bundled.training.max_learning_rate
-    if 0 < own.training.max_learning_rate < low or 0 < high < own.training.min_learning_rate:
+    contradicts = 0 < own.training.max_learning_rate < low or 0 < high < own.training.min_learning_rate
+    if contradicts or (own.training.optimizers and bundled.training.optimizers):
         bundled = bundled.without("training.min_learning_rate", "training.max_learning_rate")
     if own.has("maximum_depth"):
         bundled = bundled.replace(minimum_depth=min(bundled.minimum_depth, max(own.maximum_depth, 1)))

@@ -178,7 +178,7 @@ def refine_by_timing(plan: SearchPlan, spec: ValidSpec, executor: Executor, cloc
         executor.configure(plan.worker_setup(executor.threads))
         if not (cost := timing.time_first_towers(config, executor, clock)):
             return plan
-        only_rank = automatic.ends_in_a_long_refit(plan.settings, plan.schema)
+        only_rank = automatic.trials_only_rank(spec.settings, plan.schema)
         trials = ranking_trials_in_turn(cost, clock.left()) if only_rank else config.replayed_towers
         steps = affordable_steps(cost, clock.left(), config.budget.trial_seconds, trials)
         return _resolved(plan, spec.settings, steps)
@@ -258,7 +258,7 @@ def _resolved(plan: SearchPlan, settings: Settings, most_steps: int | None = Non
     """Returns the plan with these settings, and with a choice for all that they leave open."""
     folds, rows = int(plan.fold_of_row.max()) + 1, int((plan.fold_of_row != 0).sum())
     has_gpu = plan.hardware.has_gpu
-    if folds == 1 and automatic.ends_in_a_long_refit(settings, plan.schema):  # A replay would choose another.
+    if folds == 1 and automatic.trials_only_rank(settings, plan.schema):  # A replay would choose another.
         holdout = automatic.choose_holdout(settings, plan.schema, plan.data.training_rows)
         settings = settings.updated({"training.holdout_fraction": holdout})
     resolved = automatic.resolve(settings, plan.schema, folds, rows, most_steps, has_gpu=has_gpu)

@@ -20,7 +20,8 @@ from phoenix.system.clock import Clock
 from phoenix.training.jobs import Plan
 
 _SHARE_FOR_A_LONG_REFIT, _MOST_EPOCHS = 0.3, 200
-_MOST_LOSS_WITH_FLIPS = 1.1  # times the loss without them
+_USUAL_LENGTHENING = 7  # times a trial's steps, which is about what that share gives in ten minutes
+_CLEAR_LOSS_RATIO = 1.1
 _CHECKS = 4  # of whether it has diverged
 # These are added to a short refit's estimate. A lone network gains nothing from its neighbours in a stack.
 _MARGIN, _SECONDS_TO_START = 2, 5
@@ -91,34 +92,49 @@ def would_go_on_learning(plan: SearchPlan, trial: Trial) -> bool:
 
 def longest_steps(plan: SearchPlan, trial: Trial, cost: TrialCost, seconds: float) -> int:
     """Returns as many steps as fit the time, up to a number of epochs beyond which little is gained."""
-    most = round(_MOST_EPOCHS * len(plan.data) / _training(plan, trial).batch_size)
-    return min(affordable_steps(cost, seconds, None, trials=1), max(most, useful_steps(plan, trial)))
+    return min(affordable_steps(cost, seconds, None, trials=1), _most_steps(plan, trial))
 
 
-def with_harmless_flips(refit: Candidate, trials: Iterable[Trial]) -> Candidate:
-    """Has a long refit mirror its images if, in trials that differ only by that, it did little harm.
+def usual_long_steps(plan: SearchPlan, trial: Trial, earlier: Trial | None) -> int:
+    """Returns the steps of a device's refit without a time limit, after trials that only ranked."""
+    if not (ends_in_a_refit(plan.settings) and would_go_on_learning(plan, trial)):
+        return 0
+    if earlier:  # This one takes its place as the run's best model.
+        return earlier.steps
+    is_long = ends_in_a_long_refit(plan.settings, plan.schema)
+    return min(_USUAL_LENGTHENING * trial.steps, _most_steps(plan, trial)) if is_long else 0
+
+
+def with_flips_if_harmless(plan: SearchPlan, refit: Candidate, trials: Iterable[Trial]) -> Candidate:
+    """Decides whether a long refit mirrors its images, from the trials that differ only by that.
 
     A brief trial does not overfit, so it cannot gain from flips, and wins with or without them by chance.
     """
-    losses = {
-        trial.candidate.key: (trial.candidate, min(loss for _, loss in curve_points(trial.curve)))
-        for trial in trials
-        if trial.state == "completed" and trial.curve
-    }
-    pairs = [
-        (number(one.hparams, "flip"), loss, losses[unflipped][1])
-        for one, loss in losses.values()
-        if number(one.hparams, "flip") and (unflipped := _with_flip(one, 0.0).key) in losses
+    scored = {one.candidate.key: one for one in trials if one.state == "completed"}
+    flipped = [
+        one
+        for one in scored.values()
+        if number(one.candidate.hparams, "flip") and _with_flip(one.candidate, 0.0).key in scored
     ]
-    if not pairs or number(refit.hparams, "flip"):
+    if not (flipped and (untrained := plan.baseline.get("log_loss"))):
         return refit
-    chances, flipped, plain = zip(*pairs, strict=True)
-    is_harmless = statistics.mean(flipped) <= _MOST_LOSS_WITH_FLIPS * statistics.mean(plain)
-    return _with_flip(refit, max(chances)) if is_harmless else refit
+    plain = [scored[_with_flip(one.candidate, 0.0).key] for one in flipped]
+    with_flips, without = (
+        statistics.mean(one.metrics.get("log_loss") or math.inf for one in some) for some in (flipped, plain)
+    )
+    if _CLEAR_LOSS_RATIO * without > untrained:  # They have learned too little to show any harm.
+        return refit
+    is_harmless = with_flips <= _CLEAR_LOSS_RATIO * without
+    return _with_flip(refit, number(flipped[0].candidate.hparams, "flip") if is_harmless else 0.0)
 
 
 def _with_flip(candidate: Candidate, chance: float) -> Candidate:
     return replace(candidate, hparams={**candidate.hparams, "flip": chance})
+
+
+def _most_steps(plan: SearchPlan, trial: Trial) -> int:
+    most = round(_MOST_EPOCHS * len(plan.data) / _training(plan, trial).batch_size)
+    return max(most, useful_steps(plan, trial))
 
 
 def _training(plan: SearchPlan, trial: Trial) -> Plan:

@@ -31,6 +31,9 @@ class AutoFront(Auto):
             self._by_front = by_front(self.ranking, self.pareto, BEST_MODELLED)
         return self._by_front
 
+    def _has_too_few_results(self) -> bool:
+        return False  # A front must reach sizes that are far from those of its first trials.
+
     def _acquisition(
         self, seen: list[Observation], points: Array, seconds: Array, rng: Generator
     ) -> Acquisition:

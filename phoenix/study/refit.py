@@ -94,28 +94,26 @@ class Refit(Supervisor):
         return not self._observer.stop_requests() and self._clock.left() > self._closing_seconds
 
     def _candidate(self, may_lengthen: bool) -> Candidate:
-        """Returns what to train. A long refit is timed, since its worker may have more cores now."""
-        plan, original, clock = self._plan, self._original, self._clock
+        plan, original = self._plan, self._original
         candidate = planning.refit_of(plan, original)
-        if (
-            may_lengthen
-            and clock.limit
-            and planning.would_go_on_learning(plan, original)
-            and self._may_go_on()
-        ):
-            if (
-                clock.left() > _FEWEST_SECONDS_TO_MERGE_WORKERS
-                and not plan.settings.resources.threads_per_worker
-            ):
-                self._executor.merge_workers()
-            cost = time_a_tower(candidate, self._executor, clock) or planning.cost_of_one_network(
-                plan, original
-            )
-            steps = planning.longest_steps(plan, original, cost, clock.left() - self._closing_seconds)
+        if may_lengthen and (steps := self._longer_steps(candidate)):
             candidate = replace(candidate, config=replace(candidate.config, train_steps=steps))
             if steps > _LENGTHENING_THAT_OVERFITS * original.steps:
-                candidate = planning.with_harmless_flips(candidate, self._history.trials.values())
+                candidate = planning.with_flips_if_harmless(plan, candidate, self._history.trials.values())
         return self._with_sources(candidate)
+
+    def _longer_steps(self, candidate: Candidate) -> int | None:
+        """Returns the steps of a long refit. Under a limit it is timed, since it may have more cores now."""
+        plan, original, clock = self._plan, self._original, self._clock
+        if not clock.limit:
+            steps = planning.usual_long_steps(plan, original, self._history.latest_complete_refit)
+            return max(steps, planning.useful_steps(plan, original))
+        if not (planning.would_go_on_learning(plan, original) and self._may_go_on()):
+            return None
+        if clock.left() > _FEWEST_SECONDS_TO_MERGE_WORKERS and not plan.settings.resources.threads_per_worker:
+            self._executor.merge_workers()
+        cost = time_a_tower(candidate, self._executor, clock) or planning.cost_of_one_network(plan, original)
+        return planning.longest_steps(plan, original, cost, clock.left() - self._closing_seconds)
 
     def _with_sources(self, candidate: Candidate) -> Candidate:
         """Adds the trial's teachers and warm start, whose first fold serves, unless they have been pruned."""

@@ -142,6 +142,22 @@ def test_the_bundled_learning_rate_gives_way_to_the_users_bound(bound, rate):
     assert {"max": max, "min": min}[bound](rates) == pytest.approx(rate)
 
 
+def test_the_users_optimiser_gets_its_own_learning_rates():
+    write_stripes(Path("pictures"), 20)
+    spec = request("", 'data.path: "pictures"', "constraints.max_size: 9KB", "training.optimizers: 'sgd'")
+    assert planned(spec).config.space.candidate(("CONV_2D",), {}).hparams["learning_rate"] == pytest.approx(
+        0.1
+    )
+
+
+def test_images_of_eight_pixels_get_all_bundled_towers():
+    write_stripes(Path("pictures"), 20)
+    config = planned(
+        request("", 'data.path: "pictures" data.image_size: 8', "constraints.max_size: 1MB")
+    ).config
+    assert (len(config.given), config.rejections) == (5, ())
+
+
 def test_a_tower_on_sequences_of_any_length_is_refused_before_the_data_is_read():
     with pytest.raises(UserError, match="needs inputs of one fixed shape"):
         request('problem_type: RNN_LAST_ACTIVATIONS blocks_to_use: "GRU_64" constraints { max_ram: "9KB" }')

@@ -211,26 +211,24 @@ def test_trials_before_a_long_refit_are_brief_and_whole_and_a_replay_has_their_h
     assert 14 <= len(searched) <= 20
     assert not workers.setup.plan.rungs
     assert refits(cli)[0]["steps"] > 4 * searched[0]["steps"]
+    Planned().run(cli, "refit", "run", "--trial", searched[1]["id"]).ok()
+    assert len({one["steps"] for one in refits(cli)}) == 1 < len(refits(cli))
     Planned().run(cli, "replay", "run", "--trial", 1, "--out", "again").ok()
     split = Run(Path("run")).fold_of_row()
     assert (split == 0).mean() == pytest.approx(0.3, abs=0.01)
     assert list(Run(Path("again")).fold_of_row()) == list(split)
 
 
-@pytest.mark.parametrize(("flipped_loss", "flip"), [(0.52, 0.5), (0.6, 0)])
-def test_a_long_refit_mirrors_images_unless_that_clearly_harmed_a_trial(cli, flipped_loss, flip):
-    class Mirroring(Planned):
-        def _outcome(self, job, script, step, seconds):
-            loss = flipped_loss if job.candidate.hparams["flip"] else 0.5
-            return dataclasses.replace(super()._outcome(job, script, step, seconds), curve=f"{step}:{loss}")
-
-    write_stripes(Path("pictures"), 200)
-    flags = "--data", "pictures", "--out", "run", *FOR_A_DEVICE, "--time_limit", "1m", "--max_trials", 2
-    workers = Mirroring(lambda job: Script(loss=1 / abs(job.trial_id)), seconds_per_step=lambda job: 0.1)
+@pytest.mark.parametrize(
+    ("losses", "winner", "flip"),
+    [((0.42, 0.4, 0.5), 2, 0.5), ((0.5, 0.4, 0.3), 3, 0), ((0.69, 0.68, 0.69), 2, 0)],
+    ids=["harmless", "harmful", "nothing learned"],
+)
+def test_a_long_refit_mirrors_images_unless_that_clearly_harmed_a_trial(cli, losses, winner, flip):
+    write_stripes(Path("pictures"), 500)
+    flags = "--data", "pictures", "--out", "run", *FOR_A_DEVICE, "--time_limit", "10m", "--max_trials", 3
+    workers = Planned(lambda job: Script(loss=losses[(job.trial_id - 1) % 3]), seconds_per_step=lambda _: 0.1)
     workers.run(cli, "search", *flags, "--folds", 1).ok()
+    assert [trials_of(cli)[number]["hparams"]["flip"] for number in (1, 2, 3)] == [0.5, 0, 0.5]
     (refit,) = refits(cli)
-    assert (refit["parents"], trials_of(cli)[2]["hparams"]["flip"], refit["hparams"]["flip"]) == (
-        [2],
-        0,
-        flip,
-    )
+    assert (refit["parents"], refit["hparams"]["flip"]) == ([winner], flip)
