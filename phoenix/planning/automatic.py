@@ -55,7 +55,7 @@ _MOST_ROWS_FOR_FOLDS_OF_TOWERS = 1000  # where they are joined to other inputs
 _VALUES_IN_A_WORD = 64
 _HOLDOUT, _FEWEST_HELD_OUT = 0.1, 50
 # A refit learns from the held-out rows too, so the trials before it can spare more, and rank with less noise.
-_HOLDOUT_FOR_RANKING, _ROWS_FOR_RANKING, _VALIDATIONS_IN_RANKING = 0.3, 2000, 3
+_HOLDOUT_FOR_RANKING, _ROWS_FOR_RANKING, _VALIDATIONS_IN_RANKING = 0.33, 2000, 3
 _FEWEST_EPOCHS = 3
 _TRIALS_ON_A_CORE, _TRIALS_ON_A_GPU, _ROWS_IN_A_SMALL_TRIAL = 4, 8, 150_000
 _FEWEST_STEPS_BETWEEN_VALIDATIONS = 20

@@ -215,7 +215,7 @@ def test_trials_before_a_long_refit_are_brief_and_whole_and_a_replay_has_their_h
     assert len({one["steps"] for one in refits(cli)}) == 1 < len(refits(cli))
     Planned().run(cli, "replay", "run", "--trial", 1, "--out", "again").ok()
     split = Run(Path("run")).fold_of_row()
-    assert (split == 0).mean() == pytest.approx(0.3, abs=0.01)
+    assert (split == 0).mean() == pytest.approx(1 / 3, abs=0.01)
     assert list(Run(Path("again")).fold_of_row()) == list(split)
 
 
