@@ -143,7 +143,7 @@ def lower(schema, architecture, hparams):
     data = ResidentData(
         Dataset(schema, inputs, labels, np.ones(ROWS, np.float32), Split.from_fold_of_row(labels))
     )
-    hparams = hparams | {"optimizer": "adam", "learning_rate": 0.01, "dropout_rate": 0.1}
+    hparams = {"optimizer": "adam", "learning_rate": 0.01, "dropout_rate": 0.1} | hparams
     shape = ProgramConfig.of(Job(1, Candidate(architecture, hparams), 1), schema)
     plan, cache, phase = Plan(8, 4, 8), WorkspaceCache(), PhaseTimes()
     layout = evaluate._JobGroup(shape, data, plan, 1 << 30, cache, print).layout(2, phase)
