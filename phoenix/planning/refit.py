@@ -111,14 +111,14 @@ def with_flips_if_harmless(plan: SearchPlan, refit: Candidate, trials: Iterable[
     A brief trial does not overfit, so it cannot gain from flips, and wins with or without them by chance.
     """
     scored = {one.candidate.key: one for one in trials if one.state == "completed"}
-    flipped = [
-        one
+    pairs = [
+        (one, twin)
         for one in scored.values()
-        if number(one.candidate.hparams, "flip") and _with_flip(one.candidate, 0.0).key in scored
+        if number(one.candidate.hparams, "flip") and (twin := scored.get(_with_flip(one.candidate, 0.0).key))
     ]
-    if not (flipped and (untrained := plan.baseline.get("log_loss"))):
+    if not (pairs and (untrained := plan.baseline.get("log_loss"))):
         return refit
-    plain = [scored[_with_flip(one.candidate, 0.0).key] for one in flipped]
+    flipped, plain = zip(*pairs, strict=True)
     with_flips, without = (
         statistics.mean(one.metrics.get("log_loss") or math.inf for one in some) for some in (flipped, plain)
     )
