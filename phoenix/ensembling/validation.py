@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from phoenix.core.arrays import Array
+from phoenix.core.folds import deal
 from phoenix.core.metrics import Scores
 from phoenix.core.schema import Schema
 from phoenix.features.targets.loss import Loss, task_losses
@@ -21,15 +22,15 @@ class ValidationSet:
     weights: Array
     folds: Array
     rows: Array  # each entry's row in the data, which the steps of a sequence share
+    groups: Array  # Entries that share a number are not independent.
 
     def losses(self, entries: Array) -> list[Loss]:
         """Returns each task's loss on these entries."""
         return task_losses(self.schema, self.targets[entries], self.weights[entries])
 
     def parts(self, count: int) -> Array:
-        """Assigns the entries to `count` parts at random, in the same way each time, and by whole rows."""
-        rows, row_of_entry = np.unique(self.rows, return_inverse=True)
-        return np.random.default_rng(0).permutation(len(rows))[row_of_entry] % count
+        """Assigns the entries to `count` parts at random, in the same way each time, and by whole groups."""
+        return deal(self.groups, count)
 
 
 def subsample(count: int, entries: Array) -> Array:

@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from phoenix.core.arrays import Array, NamedArrays, NamedRows
-from phoenix.core.dataset import ALWAYS_TRAINED, Dataset, Split
+from phoenix.core.dataset import ALWAYS_TRAINED, Dataset
 from phoenix.core.errors import UserError
+from phoenix.core.folds import Folds, ValidatedLabels
 from phoenix.core.hyperparameters import Encoding
 from phoenix.core.metrics import Scores
 from phoenix.core.schema import InputField, Schema
@@ -41,16 +42,6 @@ class EarlierRun:
 
     fingerprints: dict[str, str]
     scored: NamedArrays
-
-
-@dataclass(frozen=True)
-class ValidatedLabels:
-    """Holds the labels of the rows, or the steps, that some fold validates on."""
-
-    y_true: Array
-    targets: Array  # the labels as a model is trained on them
-    weights: Array
-    rows: Array  # the number of each one's row
 
 
 @dataclass(frozen=True)
@@ -119,30 +110,34 @@ class LoadedData:
         primary = self.pipeline.targets.primary(*self.rows.labelled())
         return self.pipeline.targets[0].rarest_class(primary.targets[primary.weights > 0])
 
-    def dataset(self, schema: Schema, fold_of_row: Array) -> Dataset:
+    def dataset(self, schema: Schema, folds: Folds) -> Dataset:
         """Returns the rows as a worker trains on them. `schema` adds the spec's options to the data's."""
-        rows, split = self.rows, Split.from_fold_of_row(fold_of_row)
-        targets = self.pipeline.targets.encode(rows.y_true)
-        return Dataset(schema, rows.inputs, targets, rows.weights.astype("float32"), split, rows.lengths)
+        rows, targets = self.rows, self.pipeline.targets.encode(self.rows.y_true)
+        return Dataset(
+            schema, rows.inputs, targets, rows.weights.astype("float32"), folds.split, rows.lengths
+        )
 
-    def validated(self, fold_of_row: Array) -> ValidatedLabels:
+    def validated(self, folds: Folds) -> ValidatedLabels:
         """Returns the labels that the trials are scored on."""
-        numbers = np.flatnonzero(fold_of_row != ALWAYS_TRAINED)
+        numbers = np.flatnonzero(folds.is_validated)
         y_true, weights = self.rows.labelled(numbers)
-        numbers = numbers[np.nonzero(self.rows.weights[numbers] > 0)[0]]
-        targets = self.pipeline.targets.encode(y_true)
-        return ValidatedLabels(y_true, targets, weights.astype("float32"), numbers)
+        rows = numbers[np.nonzero(self.rows.weights[numbers] > 0)[0]]
+        return ValidatedLabels(
+            y_true, weights.astype("float32"), rows, folds.of_row[rows], folds.groups[rows]
+        )
 
-    def score(self, logits: Array, fold_of_row: Array) -> Scores:
+    def score(self, logits: Array, folds: Folds) -> Scores:
         """Scores the logits of the validated rows, or of their labelled steps, in order."""
-        return self.pipeline.score(*self.rows.labelled(fold_of_row != ALWAYS_TRAINED), logits)
+        return self.pipeline.score(*self.rows.labelled(folds.is_validated), logits)
 
-    def score_baseline(self, fold_of_row: Array) -> Scores:
+    def score_baseline(self, folds: Folds) -> Scores:
         """Scores a model that always predicts the classes' shares, or the mean."""
-        trained = fold_of_row == ALWAYS_TRAINED
-        labels = self.rows.labelled(trained if trained.any() else slice(None))
-        logits = self.pipeline.targets.baseline_logits(*labels)
-        return self.score(np.tile(logits, (len(self.rows.labelled(~trained)[0]), 1)), fold_of_row)
+        fold_of_entry, trained = self.validated(folds).folds, ~folds.is_validated
+        sources: list[Array | slice] = [trained if trained.any() else slice(None)] * len(folds)
+        if folds.by == "time":  # Like a network, it knows all that came before the fold, and nothing else.
+            sources = [training for training, _ in folds.split.folds]
+        logits = [self.pipeline.targets.baseline_logits(*self.rows.labelled(rows)) for rows in sources]
+        return self.score(np.array(logits)[fold_of_entry], folds)
 
     def score_test(self, logits: Array) -> Scores:
         """Scores the logits of the `test_inputs`."""

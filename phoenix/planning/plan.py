@@ -12,6 +12,7 @@ from phoenix import __version__
 from phoenix.core.arrays import Array
 from phoenix.core.candidate import Candidate
 from phoenix.core.errors import UserError, suggest
+from phoenix.core.folds import Folds
 from phoenix.core.metrics import METRICS, Scores
 from phoenix.core.schema import Schema
 from phoenix.core.trial import EncoderCost
@@ -31,6 +32,7 @@ from phoenix.planning.workers import Hardware
 from phoenix.runs.creation import create_run
 from phoenix.runs.folder import FORMAT_VERSION, Manifest, Run
 from phoenix.runs.resuming import comparable, require_same_data
+from phoenix.runs.stored_folds import split_arrays
 from phoenix.space.joined import JoinedSpace
 from phoenix.space.limits import ModelSize
 from phoenix.spec.durations import parse_duration
@@ -53,9 +55,13 @@ class SearchPlan:
 
     settings: Settings  # with every automatic choice made
     data: LoadedData
-    fold_of_row: Array
+    folds: Folds
     hardware: Hardware
     measure: MeasureSize | None = None
+
+    @property
+    def fold_of_row(self) -> Array:
+        return self.folds.of_row
 
     @cached_property
     def schema(self) -> Schema:
@@ -79,24 +85,23 @@ class SearchPlan:
     @cached_property
     def validation(self) -> ValidationSet:
         """Returns the targets that the trials are scored on."""
-        rows = self.data.validated(self.fold_of_row)
-        score = functools.partial(self.data.score, fold_of_row=self.fold_of_row)
-        folds = self.fold_of_row[rows.rows]
-        return ValidationSet(score, self.schema, rows.targets, rows.weights, folds, rows.rows)
+        rows, score = self.data.validated(self.folds), functools.partial(self.data.score, folds=self.folds)
+        targets = self.data.pipeline.targets.encode(rows.labels)
+        return ValidationSet(score, self.schema, targets, rows.weights, rows.folds, rows.rows, rows.groups)
 
     @cached_property
     def baseline(self) -> Scores:
         """Returns the scores of a model that ignores its inputs."""
-        return self.data.score_baseline(self.fold_of_row)
+        return self.data.score_baseline(self.folds)
 
     @property
     def test_share(self) -> float:
         """Returns the work of scoring a trial on the test rows, relative to the work of validating it."""
-        return self.data.test_rows * self.settings.training.folds / int((self.fold_of_row >= 0).sum())
+        return self.data.test_rows * self.settings.training.folds / int(self.folds.is_validated.sum())
 
     def trial_sizes(self, own: TrainingSpec) -> TrialSizes | None:
         """Returns what gives each trial its own length, if they differ. `own` is what the user has fixed."""
-        space, rows = self.config.space, int((self.fold_of_row != 0).sum())
+        space, rows = self.config.space, self.folds.training_rows
         return (
             TrialSizes(space, self.schema, self.config.training, rows, own)
             if isinstance(space, JoinedSpace)
@@ -122,7 +127,7 @@ class SearchPlan:
     def fine_tuning(self) -> FineTuning | None:
         """Returns what proposes to fine-tune the encoders, if there are any."""
         flops, lengths = dict[str, float](), self.data.rows.lengths
-        rows = int((self.fold_of_row != 0).sum()) * self.settings.training.folds
+        rows = self.folds.training_rows * len(self.folds.split)
         for field in self.schema.inputs:
             size = math.ceil(lengths[field.name].mean()) if field.is_sequence else field.shape[0]
             flops |= {field.name: rows * float(field.encoder.network.flops(size))} if field.encoder else {}
@@ -135,7 +140,7 @@ class SearchPlan:
         """Returns what each worker is sent before its first trial."""
         resources, memory = self.settings.resources, self.hardware.memory
         return Setup(
-            self.data.dataset(self.training_schema, self.fold_of_row),
+            self.data.dataset(self.training_schema, self.folds),
             self.config.training,
             Streaming(threads, memory.for_data, resources.autotune or "DEFAULT"),
             memory.on_host,
@@ -152,8 +157,8 @@ def plan_search(
 ) -> SearchPlan:
     """Plans a new search without timing anything. Raises a UserError if no tower could be scored."""
     settings = _fitted_to_time(spec, data, hardware, seconds_spent=seconds_spent)
-    fold_of_row = _split(settings, data, has_given_folds=bool(spec.settings.training.folds))
-    plan = _resolved(SearchPlan(settings, data, fold_of_row, hardware, measure), settings)
+    folds = _split(settings, data, has_given_folds=bool(spec.settings.training.folds))
+    plan = _resolved(SearchPlan(settings, data, folds, hardware, measure), settings)
     plan.config.require_a_candidate()
     _warn_of_steps_never_reached(plan.settings)
     _require_the_objective(objective(plan.settings).name, plan.baseline)
@@ -165,7 +170,7 @@ def restore_plan(
 ) -> SearchPlan:
     """Returns the plan that a run has stored. Raises a UserError if the data is not the run's own."""
     require_same_data(run, data.fingerprints, len(data))
-    return SearchPlan(settings, data, run.fold_of_row(), hardware, measure)
+    return SearchPlan(settings, data, run.folds(), hardware, measure)
 
 
 def refine_by_timing(plan: SearchPlan, spec: ValidSpec, executor: Executor, clock: Clock) -> SearchPlan:
@@ -198,20 +203,12 @@ def refine_by_timing(plan: SearchPlan, spec: ValidSpec, executor: Executor, cloc
 def store_plan(plan: SearchPlan, spec: ValidSpec, out: Path) -> Run:
     """Creates a run in a folder that this process has locked, and stores the plan in it."""
     data, replayed = plan.data, len(plan.config.given) if plan.config.is_replay else 0
-    manifest = Manifest(FORMAT_VERSION, __version__, spec.bundled, data.fingerprints, plan.baseline, replayed)
-    labels, own = data.validated(plan.fold_of_row).y_true, comparable(spec.own)
-    preprocessing = data.pipeline.to_json()
-    return create_run(
-        out,
-        manifest,
-        plan.settings,
-        own,
-        preprocessing,
-        plan.fold_of_row,
-        labels,
-        data.scored,
-        data.pipeline.encoders,
+    manifest = Manifest(
+        FORMAT_VERSION, __version__, spec.bundled, data.fingerprints, plan.baseline, replayed, plan.folds.by
     )
+    split = split_arrays(plan.folds, data.validated(plan.folds), data.scored)
+    own, pipeline = comparable(spec.own), data.pipeline
+    return create_run(out, manifest, plan.settings, own, pipeline.to_json(), split, pipeline.encoders)
 
 
 def _fitted_to_time(
@@ -235,7 +232,7 @@ def _fitted_to_time(
     )
 
 
-def _split(settings: Settings, data: LoadedData, *, has_given_folds: bool) -> Array:
+def _split(settings: Settings, data: LoadedData, *, has_given_folds: bool) -> Folds:
     """Returns the fold that validates on each row."""
     schema, rows, rarest = data.pipeline.schema, data.training_rows, data.rarest_class()
     folds = automatic.choose_folds(settings, schema, rows, data.training_steps)
@@ -251,12 +248,12 @@ def _split(settings: Settings, data: LoadedData, *, has_given_folds: bool) -> Ar
         logger.warning(f"With only {rows} rows to learn from, validation scores are rough and optimistic.")
     fold_of_row = data.split(folds, settings.seed, automatic.choose_holdout(settings, schema, rows))
     data.require_labels_in_each(fold_of_row)
-    return fold_of_row
+    return Folds.of_independent_rows(fold_of_row)
 
 
 def _resolved(plan: SearchPlan, settings: Settings, most_steps: int | None = None) -> SearchPlan:
     """Returns the plan with these settings, and with a choice for all that they leave open."""
-    folds, rows = int(plan.fold_of_row.max()) + 1, int((plan.fold_of_row != 0).sum())
+    folds, rows = len(plan.folds), plan.folds.training_rows
     has_gpu = plan.hardware.has_gpu
     if folds == 1 and automatic.trials_only_rank(settings, plan.schema):  # A replay would choose another.
         holdout = automatic.choose_holdout(settings, plan.schema, plan.data.training_rows)

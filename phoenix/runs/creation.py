@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from phoenix.core.arrays import Array, NamedArrays
+from phoenix.core.arrays import NamedArrays
 from phoenix.core.errors import UserError, cannot_write
 from phoenix.encoders.encoder import Encoder
 from phoenix.runs import folder
@@ -55,9 +55,7 @@ def create_run(
     settings: Settings,
     own_settings: Settings,
     preprocessing: dict[str, Any],
-    fold_of_row: Array,
-    validation_labels: Array,
-    scored_rows: NamedArrays,
+    split: NamedArrays,
     encoders: Sequence[Encoder] = (),
 ) -> folder.Run:
     """Writes the first files of a run, in a folder whose lock the caller has just taken."""
@@ -66,9 +64,7 @@ def create_run(
     write_text(path / folder.SPEC, spec_text(settings, path))
     write_text(path / folder.OWN_SETTINGS, spec_text(own_settings, path))
     write_text(path / folder.PREPROCESSING, json.dumps(preprocessing, indent=1) + "\n")
-    scored = {folder.SCORED + role: rows for role, rows in scored_rows.items()}
-    arrays = {"fold_of_row": fold_of_row, folder.VALIDATION_LABELS: validation_labels, **scored}
-    write_arrays(path / folder.FOLDS, arrays)
+    write_arrays(path / folder.FOLDS, split)
     for encoder in encoders:
         (own := folder.encoder_folder(path, encoder.digest)).mkdir(parents=True, exist_ok=True)
         for name, content in encoder.files.items():

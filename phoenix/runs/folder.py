@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from phoenix.core.arrays import Array, NamedArrays
 from phoenix.core.codecs import Codec, Record
 from phoenix.core.errors import UserError, describe
+from phoenix.core.folds import Folds, SplitBy, ValidatedLabels
 from phoenix.core.metrics import Metric, Scores
 from phoenix.core.pareto import pareto_front
 from phoenix.core.trial import CLOSING, DAMAGED, Trial, best_first
@@ -20,10 +21,12 @@ from phoenix.runs.history import History
 from phoenix.runs.journal import read_journal
 from phoenix.runs.lock import is_locked
 from phoenix.runs.storage import DamagedFile, read_arrays
+from phoenix.runs.stored_folds import FOLD_OF_ROW, LABELS, SCORED, read_folds, read_validated
 from phoenix.spec.files import read_spec
 from phoenix.spec.limits import has_device_limits
 from phoenix.spec.problem import objective
 from phoenix.spec.settings import Settings
+from phoenix.spec.splitting import describe_split
 from phoenix.system.collector import collector_paused
 from phoenix.system.text import NotText
 
@@ -39,8 +42,6 @@ ENCODERS = "encoders"  # has a folder for each pretrained encoder, which is name
 JOBS = "slurm"  # the folder of batch scripts and their logs
 STAGED = "data"  # the folder of data that came from Python's memory
 STAGED_FILE = re.compile(r"phoenix-[0-9a-f]{16}\.(parquet|npz)")
-VALIDATION_LABELS = "validation_truth"  # an array in FOLDS: the labels that a trial's logits are for
-SCORED = "scored_"  # begins the arrays in FOLDS that say which validation and test rows are scored
 LOGITS = "validation_logits"  # an array in a trial's file of weights
 
 _ARRAY_FILE = re.compile(r"weights/[\w-]+\.npz")
@@ -57,11 +58,12 @@ class Manifest:
     fingerprints: dict[str, str]
     baseline: Scores
     replay_trials: int = 0
+    split_by: SplitBy = "rows"
 
 
 MANIFEST_CODEC = Codec(
     Manifest,
-    "format_version phoenix_version bundled_spec fingerprints baseline",
+    "format_version phoenix_version bundled_spec fingerprints baseline split_by",
     replay_trials="replay_entries",
 )
 
@@ -214,7 +216,23 @@ class Run:
 
     def fold_of_row(self) -> Array:
         """Returns the fold that validates on each row."""
-        return read_arrays(self.path / FOLDS)["fold_of_row"]
+        return read_arrays(self.path / FOLDS)[FOLD_OF_ROW]
+
+    def folds(self) -> Folds:
+        return read_folds(read_arrays(self.path / FOLDS), self.split_by)
+
+    @property
+    def split_by(self) -> SplitBy:
+        return self.manifest.split_by
+
+    def describe_split(self) -> str:
+        """Says how the trials are validated, as in '5 folds, grouped by "subject"'."""
+        return describe_split(self.settings, self.split_by)
+
+    def validation(self) -> ValidatedLabels | None:
+        """Returns the labels that a trial's logits are for, or None before format 3."""
+        arrays = read_arrays(self.path / FOLDS)
+        return read_validated(arrays, read_folds(arrays, self.split_by))
 
     def scored_rows(self) -> NamedArrays:
         """Returns which rows of the validation and test files are scored. It is empty before format 4."""
@@ -223,7 +241,7 @@ class Run:
 
     def validation_labels(self) -> Array | None:
         """Returns the labels of the validation rows, or None before format 3."""
-        return read_arrays(self.path / FOLDS).get(VALIDATION_LABELS)
+        return read_arrays(self.path / FOLDS).get(LABELS)
 
     def array_file(self, name: str) -> Path:
         """Returns the path of a file of weights that the journal names."""

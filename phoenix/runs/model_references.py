@@ -57,6 +57,13 @@ class ModelReference:
             digest.update(values.tobytes())
         return SavedModel(saved, tuple(tower.share for tower in self.towers), self.mixer, digest.hexdigest())
 
+    def load_deployed(self, run: Run) -> SavedModel:
+        """Reads the model that predicts new rows. After a split by time, that is the network of all rows."""
+        saved = self.load(run)
+        if run.split_by != "time":
+            return saved
+        return dataclasses.replace(saved.fold(saved.folds - 1), identity=f"{saved.identity}/last")
+
 
 def read_tower(
     run: Run, tower: TrainedTower, wanted: Callable[[str], bool] = lambda name: True

@@ -175,7 +175,7 @@ class Predictor:
 
     def _load(self, path: Path, trial: str) -> None:
         self._open(run := Run(path), trial)
-        self.saved = ModelReference.of(run, self.trial).load(run)
+        self.saved = ModelReference.of(run, self.trial).load_deployed(run)
 
     def _open(self, run: Run, trial: str) -> None:
         """Reads all but the weights."""

@@ -80,7 +80,7 @@ def score_test_data(
     if not data.test_rows or not best.weights or best.test_metrics is not None:
         return
     deadline = time.monotonic() + min(clock.left() + _TEST_OVERTIME_SECONDS, _TEST_SECONDS)
-    model = ModelReference.of(run, best).load(run)
+    model = ModelReference.of(run, best).load_deployed(run)
     schema = schema_for(model.candidates, plan.training_schema)
     inputs = {field.name: data.test_inputs[field.name] for field in schema.inputs}
     request = Predict(model, schema, inputs)

@@ -25,7 +25,7 @@ def rows(in_tmp):
 
 def validation_of(schema, targets, folds):
     rows = np.arange(len(targets))
-    return ValidationSet(None, schema, targets, np.ones(len(rows), "float32"), rows % folds, rows)
+    return ValidationSet(None, schema, targets, np.ones(len(rows), "float32"), rows % folds, rows, rows)
 
 
 def up_to(count):
