@@ -19,7 +19,7 @@ from phoenix.system.files import replacing
 
 _FORMULA_START = re.compile(r"\s*[-=+@\uff0d\uff1d\uff0b\uff20]")  # includes the full-width forms
 _SIGNED_NUMBER = re.compile(r"[-+](\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?%?", re.IGNORECASE | re.ASCII)
-_OWN_COLUMN = re.compile(r"(.*/)?(prediction|probability_.*)", re.DOTALL)
+_OWN_COLUMN = re.compile(r"(.*/)?(prediction|lower|upper|probability_.*)", re.DOTALL)
 _LONGEST_HEADER, _MOST_CACHED_TEXTS = 1 << 22, 1 << 14
 
 

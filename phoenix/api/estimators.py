@@ -49,6 +49,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         max_trials: int | None = None,
         pretrained: Location | Sequence[Location] | None = None,
         objective: str | None = None,
+        false_positive_cost: float | None = None,
+        false_negative_cost: float | None = None,
         strategy: str | None = None,
         folds: int | None = None,
         train_steps: int | None = None,
@@ -63,6 +65,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     ) -> None:
         self.time_limit, self.max_trials = time_limit, max_trials
         self.pretrained, self.objective, self.strategy = pretrained, objective, strategy
+        self.false_positive_cost, self.false_negative_cost = false_positive_cost, false_negative_cost
         self.folds, self.train_steps, self.batch_size, self.workers = folds, train_steps, batch_size, workers
         self.spec, self.set, self.modules, self.out = spec, set, modules, out
         self.random_state, self.verbose = random_state, verbose
@@ -85,7 +88,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         if stored := state.pop("model", None):
             self._predictor = Predictor.__new__(Predictor)
             self._predictor.restore(stored)
-        super().__setstate__({"pretrained": None} | state)  # A pickle from before format 5 lacks it.
+        newer = "pretrained", "false_positive_cost", "false_negative_cost"  # than format 4's pickles
+        super().__setstate__(dict.fromkeys(newer) | state)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -128,12 +132,13 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             options["set"] = [f"data.kind: {kind}", *given]
             result = search(frame, y, label=label, task=task, **options)
             self.leaderboard_, self._predictor = result.leaderboard, Predictor(result.path)
+            self._predictor.keep_spreads()
         return self
 
-    def _predict(self, x: Any) -> NamedArrays:
+    def _predict(self, x: Any, interval: float | None = None) -> NamedArrays:
         check_is_fitted(self)
         with _as_value_errors():
-            return applying.predict(self._predictor, self._table(x, reset=False))
+            return applying.predict(self._predictor.adjusted(interval=interval), self._table(x, reset=False))
 
 
 class PhoenixClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
@@ -156,7 +161,7 @@ class PhoenixClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         return np.column_stack([columns[f"probability_{code}"] for code in range(len(self.classes_))])
 
     def predict(self, X: _Inputs) -> Array:
-        """Returns each row's most likely class."""
+        """Returns each row's most likely class, or the one that the objective's threshold decides on."""
         codes = self._predict(X)["prediction"].astype(int)
         return self.classes_[codes]
 
@@ -173,6 +178,11 @@ class PhoenixRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     def predict(self, X: _Inputs) -> Array:
         """Returns each row's predicted value."""
         return self._predict(X)["prediction"]
+
+    def predict_interval(self, X: _Inputs, level: float = 0.9) -> Array:
+        """Returns a column of lower bounds and one of upper bounds, which hold this share of the labels."""
+        columns = self._predict(X, level)
+        return np.column_stack([columns["lower"], columns["upper"]])
 
 
 def _kind_of(frame: pd.DataFrame, settings: Settings) -> str:

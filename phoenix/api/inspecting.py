@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from phoenix.api import text
 from phoenix.api.arguments import as_list, require_choice
+from phoenix.api.decisions import describe_decisions
 from phoenix.api.drawing import graph_lines
 from phoenix.api.fronts import COST_TITLES, cost_text
 from phoenix.api.notes import notes_as_warnings
@@ -94,6 +95,7 @@ def show(run: Location, trial: int | str = "best") -> dict[str, str]:
         and f"trained on all rows; the validation scores are trial {config.repeats}'s",
         "Objective": f"{opened.objective.name} {text.number(found.objective)}",
         "Validation": text.scores(found.metrics),
+        "Predicts": describe_decisions(opened, found),
         "Baseline": text.scores(opened.manifest.baseline),
         "Test": text.scores(found.test_metrics or {}),
         "Parameters": found.parameters and f"{found.parameters:,} {size}",

@@ -41,6 +41,10 @@ OPTIONS = {
         "pretrained.encoders", str, "auto, a Hugging Face name or a folder; repeat for several"
     ),
     "objective": Option("objective", str, "The metric that ranks the trials; by default loss"),
+    "false_positive_cost": Option("false_positive_cost", float, "The cost of a false alarm; by default 1"),
+    "false_negative_cost": Option(
+        "false_negative_cost", float, "The cost of a missed positive; by default 1"
+    ),
     "max_size": Option("constraints.max_size", str, "The largest int8 TFLite file, such as 50KB"),
     "max_ram": Option("constraints.max_ram", str, "The largest arena in TFLite Micro, such as 64KB"),
     "max_latency": Option("constraints.max_latency", str, "The longest time for one row, such as 2ms"),

@@ -33,6 +33,8 @@ def predict(
     trial: int | str | None = None,
     export: Location | None = None,
     out: Location | None = None,
+    threshold: float | None = None,
+    interval: float | None = None,
     encoding: str | None = None,
     decimal_mark: Literal[".", ","] | None = None,
     day_first: bool | None = None,
@@ -46,6 +48,8 @@ def predict(
         trial: A trial's id, "best" (the default), "best_tower" or "refit".
         export: An export of the run, which then computes the predictions in its own runtime.
         out: A CSV file to write, or "-" for stdout. A large file is then predicted a part at a time.
+        threshold: The probability above which the positive class, or a tag, is predicted.
+        interval: A level such as 0.9, which adds the columns `lower` and `upper` to a regression.
         encoding: The encoding of a text file that is not UTF-8.
         decimal_mark: The file's decimal mark, if it is not the training file's.
         day_first: Whether the file's 01/02/2026 is in February, if it differs from the training file.
@@ -58,6 +62,7 @@ def predict(
     if out and path and os.path.realpath(out) == os.path.realpath(path):
         raise UserError(f"--out {out} is the data file itself. Choose another.")
     dialect, predictor = _dialect(encoding, decimal_mark, day_first), _predictor(run, trial, modules, export)
+    predictor = predictor.adjusted(threshold=threshold, interval=interval)
     if out and path:
         parts = predictor.predict(path, dialect=dialect)
     else:
@@ -80,6 +85,7 @@ def evaluate(
     *,
     trial: int | str | None = None,
     export: Location | None = None,
+    threshold: float | None = None,
     encoding: str | None = None,
     decimal_mark: Literal[".", ","] | None = None,
     day_first: bool | None = None,
@@ -90,6 +96,7 @@ def evaluate(
     `y` holds the labels of data in memory that has no column for them. The other arguments are `predict`'s.
     """
     dialect, predictor = _dialect(encoding, decimal_mark, day_first), _predictor(run, trial, modules, export)
+    predictor = predictor.adjusted(threshold=threshold)
     if y is None and isinstance(data, str | os.PathLike):
         return predictor.evaluate(os.fspath(data), dialect=dialect)
     from phoenix.api import applying
@@ -104,6 +111,7 @@ def export(
     out: Location,
     *,
     trial: int | str = "best",
+    interval: float | None = None,
     quantize: bool = False,
     int8: bool = False,
     data: Location | None = None,
@@ -117,6 +125,7 @@ def export(
         format: The format of the model.
         out: The file to write, or the folder of a SavedModel or of source.
         trial: A trial's id, "best", "best_tower" or "refit".
+        interval: A level such as 0.9, which adds the outputs `lower` and `upper` to a regression.
         quantize: Stores a TFLite model's weights in 8 bits.
         int8: Makes all of a TFLite model's weights, activations, inputs and outputs integers, as "c" does.
         data: The rows on which an int8 model is calibrated, in place of the run's training data.
@@ -127,7 +136,7 @@ def export(
         The `trial`'s id, the model's `path`, the path of its JSON `description`, and its `largest_difference`
         and `mean_difference` from `predict`. An int8 model adds its size and its scores.
     """
-    predictor = _predictor(run, trial, modules)
+    predictor = _predictor(run, trial, modules).adjusted(interval=interval)
     exported = exporting.export(
         predictor, format, Path(out), quantize=quantize, int8=int8, data=data, encoding=encoding
     )

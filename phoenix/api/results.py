@@ -20,31 +20,48 @@ from phoenix.serving.export import export
 from phoenix.serving.predictor import Predictor
 
 
-def load(run: Location, trial: int | str = "best", *, modules: Sequence[Location] = ()) -> "Result":
+def load(
+    run: Location,
+    trial: int | str = "best",
+    *,
+    threshold: float | None = None,
+    interval: float | None = None,
+    modules: Sequence[Location] = (),
+) -> "Result":
     """Opens a run folder, also while its search is running.
 
     Args:
         run: The run folder.
         trial: The trial whose model is used: an id, "best", "best_tower" or "refit".
+        threshold: The threshold of the result's `model`, and the default of its methods.
+        interval: The level of the intervals that the result's `model` gives, and the default of its methods.
         modules: Python files or modules that register the run's own blocks or provider. No other code is run.
     """
     import_modules(modules)
-    return Result(Path(run), trial)
+    return Result(Path(run), trial, threshold=threshold, interval=interval)
 
 
 class Result:
     """Gives access to a run, and to the model of one of its trials.
 
     The methods that take `data` accept a path, a DataFrame or an array. `encoding` is for a text file
-    that is not UTF-8.
+    that is not UTF-8. `threshold` and `interval` are those of `phoenix.predict`.
 
     Attributes:
         path: The run folder.
     """
 
     @notes_as_warnings()
-    def __init__(self, path: Path, trial: int | str = "best") -> None:
+    def __init__(
+        self,
+        path: Path,
+        trial: int | str = "best",
+        *,
+        threshold: float | None = None,
+        interval: float | None = None,
+    ) -> None:
         self.path, self._trial = path.absolute(), str(trial)
+        self._threshold, self._interval = threshold, interval
         run = Run(path)
         if self._trial not in ("best", "best_tower"):
             run.find(self._trial)
@@ -75,14 +92,23 @@ class Result:
         return self._predictor.python_model()
 
     @notes_as_warnings()
-    def predictions(self, data: Data, *, encoding: str | None = None) -> pd.DataFrame:
+    def predictions(
+        self,
+        data: Data,
+        *,
+        threshold: float | None = None,
+        interval: float | None = None,
+        encoding: str | None = None,
+    ) -> pd.DataFrame:
         """Returns all the columns that `phoenix predict` writes."""
-        return pd.DataFrame(applying.typed_predictions(self._predictor, data, Dialect(encoding=encoding)))
+        predictor = self._predictor.adjusted(threshold=threshold, interval=interval)
+        return pd.DataFrame(applying.typed_predictions(predictor, data, Dialect(encoding=encoding)))
 
     @notes_as_warnings()
-    def predict(self, data: Data, *, encoding: str | None = None) -> Array:
+    def predict(self, data: Data, *, threshold: float | None = None, encoding: str | None = None) -> Array:
         """Returns the primary task's prediction for each row, in the label's own type and units."""
-        return applying.typed_predictions(self._predictor, data, Dialect(encoding=encoding))["prediction"]
+        predictor = self._predictor.adjusted(threshold=threshold)
+        return applying.typed_predictions(predictor, data, Dialect(encoding=encoding))["prediction"]
 
     @notes_as_warnings()
     def predict_proba(self, data: Data, *, encoding: str | None = None) -> Array:
@@ -91,10 +117,17 @@ class Result:
 
     @notes_as_warnings()
     def evaluate(
-        self, data: Data, y: ArrayLike | None = None, *, encoding: str | None = None
+        self,
+        data: Data,
+        y: ArrayLike | None = None,
+        *,
+        threshold: float | None = None,
+        encoding: str | None = None,
     ) -> dict[str, float | None]:
         """Scores the model on labelled data, and returns the metrics by name. `y` is for data in memory."""
-        return applying.evaluate(self._predictor, data, y, Dialect(encoding=encoding))
+        return applying.evaluate(
+            self._predictor.adjusted(threshold=threshold), data, y, Dialect(encoding=encoding)
+        )
 
     @notes_as_warnings()
     def export(
@@ -102,14 +135,16 @@ class Result:
         format: Literal["keras", "saved_model", "tflite", "onnx", "c", "source"],
         out: Location,
         *,
+        interval: float | None = None,
         quantize: bool = False,
         int8: bool = False,
         data: Location | None = None,
         encoding: str | None = None,
     ) -> Path:
         """Writes a model that predicts without Phoenix, as `phoenix.export` does, and returns its path."""
+        predictor = self._predictor.adjusted(interval=interval)
         done = export(
-            self._predictor, format, Path(out), quantize=quantize, int8=int8, data=data, encoding=encoding
+            predictor, format, Path(out), quantize=quantize, int8=int8, data=data, encoding=encoding
         )
         return done["path"]
 
@@ -120,4 +155,4 @@ class Result:
     @cached_property
     @notes_as_warnings()
     def _predictor(self) -> Predictor:
-        return Predictor(self.path, self._trial)
+        return Predictor(self.path, self._trial).adjusted(threshold=self._threshold, interval=self._interval)

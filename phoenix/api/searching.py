@@ -44,6 +44,8 @@ def search(
     encoding: str | None = None,
     pretrained: Location | Sequence[Location] | None = None,
     objective: str | None = None,
+    false_positive_cost: float | None = None,
+    false_negative_cost: float | None = None,
     max_size: str | int | None = None,
     max_ram: str | int | None = None,
     max_latency: str | float | None = None,
@@ -80,7 +82,9 @@ def search(
         test_data: Data that scores the best model, once, at the end. It may be a pair `(x, y)`.
         encoding: The encoding of a text file that is not UTF-8.
         pretrained: Adds pretrained encoders to the search: "auto", a Hugging Face name, a folder, or a list.
-        objective: The metric that ranks the trials. By default it is the loss.
+        objective: The metric that ranks the trials. By default it is the loss, or the cost if one is given.
+        false_positive_cost: The cost of predicting the positive class, or a tag, for a row that lacks it.
+        false_negative_cost: The cost of missing the positive class, or a tag. Each cost is 1 by default.
         max_size: The largest int8 TFLite file, in bytes or as text such as "50KB".
         max_ram: The largest arena that TFLite Micro may need for it, in bytes or as text such as "64KB".
         max_latency: The longest time that it may take for one row, in seconds or as text such as "2ms".

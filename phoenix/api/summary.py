@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from phoenix.api import text
+from phoenix.api.decisions import describe_decisions
 from phoenix.api.fronts import describe_front
 from phoenix.core.observer import StopReason
 from phoenix.core.trial import CLOSING, Trial
@@ -89,7 +90,9 @@ def _describe_best(request: Request, run: Run, best: Trial) -> Iterator[str]:
 
 
 def _test_and_next(request: Request, run: Run, best: Trial, *flags: str) -> Iterator[str]:
-    """Yields the test scores, if there are any, and the command that predicts with the model."""
+    """Yields any threshold or calibration, any test scores, and the command that predicts with the model."""
+    if decisions := describe_decisions(run, best):
+        yield f"Predicts: {decisions}"
     if best.test_metrics:
         yield f"Test: {text.scores(best.test_metrics)}"
     modules = [word for module in request.modules for word in ("--module", module)]

@@ -16,7 +16,9 @@ from phoenix.cli.flags import (
     ENCODING,
     EXPORT,
     FORMAT,
+    INTERVAL,
     MODULE,
+    THRESHOLD,
     TRIAL,
     Arguments,
     Flag,
@@ -29,10 +31,10 @@ from phoenix.core.terminal import printable
 
 
 @command(
-    "RUN --data PATH [--trial ID | --export FILE] [--out FILE]",
+    "RUN --data PATH [--trial ID | --export FILE] [--out FILE] [--threshold P] [--interval LEVEL]",
     data=Flag("The rows to predict, with or without the label"),
     out=Flag("The CSV file to write; by default standard output"),
-    **DIALECT | TRIAL | EXPORT | MODULE,
+    **THRESHOLD | INTERVAL | DIALECT | TRIAL | EXPORT | MODULE,
 )
 def predict(arguments: Arguments) -> None:
     out = arguments.options.pop("out", None) or "-"
@@ -40,9 +42,9 @@ def predict(arguments: Arguments) -> None:
 
 
 @command(
-    "RUN --data PATH [--trial ID | --export FILE] [--format table|json]",
+    "RUN --data PATH [--trial ID | --export FILE] [--threshold P] [--format table|json]",
     data=Flag("The rows to score, with the label; of a folder with splits, test/ or else val/"),
-    **DIALECT | TRIAL | EXPORT | FORMAT | MODULE,
+    **THRESHOLD | DIALECT | TRIAL | EXPORT | FORMAT | MODULE,
 )
 def evaluate(arguments: Arguments) -> None:
     format = arguments.options.pop("format", "table")
@@ -89,7 +91,7 @@ def show(arguments: Arguments) -> None:
     quantize=Flag("Stores a TFLite model's weights in 8 bits", flags.DEFINE_boolean),
     int8=Flag("Makes a TFLite model all integers, for a microcontroller", flags.DEFINE_boolean),
     data=Flag("The rows on which an int8 model is calibrated; by default the run's training data"),
-    **ENCODING | TRIAL | MODULE,
+    **INTERVAL | ENCODING | TRIAL | MODULE,
 )
 def export(arguments: Arguments) -> None:
     folder, options = arguments.run_folder(), arguments.requiring("format", "out")

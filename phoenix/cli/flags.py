@@ -34,6 +34,14 @@ def repeated(help: str) -> Flag:
 MODULE = {"module": repeated("A Python file or module that registers your own blocks, provider or strategy")}
 TRIAL = {"trial": Flag("A trial's id, best (the default), best_tower or refit")}
 EXPORT = {"export": Flag("An export of the run, which then computes the predictions in its own runtime")}
+THRESHOLD = {
+    "threshold": Flag(
+        "The probability above which the positive class, or a tag, is predicted", flags.DEFINE_float
+    )
+}
+INTERVAL = {
+    "interval": Flag("A level such as 0.9; adds a regression's lower and upper bounds", flags.DEFINE_float)
+}
 ENCODING = {"encoding": Flag(ENCODING_HELP)}
 FORMAT = {
     "format": Flag("table (the default) or json", partial(flags.DEFINE_enum, enum_values=["table", "json"]))

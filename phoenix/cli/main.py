@@ -90,7 +90,7 @@ def _dispatch(arguments: list[str], started: float) -> int:
     if {"-h", "--help"} & set(arguments):
         print(f"{COMMANDS[name]}.\n\nUsage: phoenix {name} {command.usage}\n")
         for flag, about in command.flags.items():
-            print(textwrap.fill(f"  --{flag:<18}{about.help}", 100, subsequent_indent=" " * 22))
+            print(textwrap.fill(f"  --{flag:<21}{about.help}", 100, subsequent_indent=" " * 25))
         return 0
     owns_process.set(True)
     with notes_to(lambda record: print_note(record.getMessage())):

@@ -15,19 +15,36 @@ class Metric:
     name: str
     task: Task
     maximize: bool
+    scores_decisions: bool = False  # whether it sees the predicted classes, and not their probabilities
+
+    @property
+    def has_threshold(self) -> bool:
+        """Tells whether the most likely class may not be the best one to predict."""
+        return self.scores_decisions and self.name != "accuracy"
 
     def as_loss(self, value: float) -> float:
         """Returns the value with the sign that makes lower better."""
         return -value if self.maximize else value
 
 
+@dataclass(frozen=True)
+class ErrorCosts:
+    """Holds the costs of errors as a spec gives them: by kind, or for pairs of classes."""
+
+    false_positive: float = 1.0
+    false_negative: float = 1.0
+    pairs: tuple[tuple[str, str, float], ...] = ()  # the actual class, the predicted one, and the cost
+
+
 METRICS = {
     metric.name: metric
     for metric in (
         Metric("log_loss", "classification", maximize=False),
-        Metric("accuracy", "classification", maximize=True),
-        Metric("balanced_accuracy", "classification", maximize=True),
-        Metric("f1", "classification", maximize=True),
+        Metric("accuracy", "classification", maximize=True, scores_decisions=True),
+        Metric("balanced_accuracy", "classification", maximize=True, scores_decisions=True),
+        Metric("f1", "classification", maximize=True, scores_decisions=True),
+        Metric("mcc", "classification", maximize=True, scores_decisions=True),
+        Metric("cost", "classification", maximize=False, scores_decisions=True),
         Metric("roc_auc", "classification", maximize=True),
         Metric("pr_auc", "classification", maximize=True),
         Metric("rmse", "regression", maximize=False),

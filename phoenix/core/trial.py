@@ -7,6 +7,7 @@ from typing import Literal
 
 from phoenix.core.architecture import Architecture
 from phoenix.core.candidate import Candidate
+from phoenix.core.decision import Decisions
 from phoenix.core.hyperparameters import Hparams
 from phoenix.core.metrics import Metric, Scores
 
@@ -85,6 +86,7 @@ class Trial:
     latency_seconds: float | None = None
     rungs: Sequence[float] = ()  # the validation loss at each rung of successive halving that it reached
     lost_workers: int = 0  # since its last checkpoint
+    decisions: Decisions = ()
     curve: str = ""  # see curves.py
     scored_at: float = field(default=0, compare=False)  # by the run's clock
 

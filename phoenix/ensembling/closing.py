@@ -62,7 +62,8 @@ def close(
         if len(members) < 2:
             return recorder.close_without_ensemble()
         model, mixed = join_stored(run, members, shares)
-        metrics, halves, held_out = validation.score(mixed), validation.parts(2), None
+        decisions = validation.decider.decide(mixed)
+        metrics, halves, held_out = validation.score(mixed, decisions), validation.parts(2), None
         if time.monotonic() < deadline and len(np.unique(halves[sample])) == 2:
             # Each half of the rows is scored by an ensemble that was chosen on the other half.
             first, second = (join_stored(run, *choose(halves[sample] == half))[1] for half in (0, 1))
@@ -72,4 +73,4 @@ def close(
     candidate = Candidate(Architecture(), {}, ids, "ensemble", TrialConfig(ids, tuple(shares), stops))
     outcome = Outcome(CLOSING, "completed", None, 0, model.parameters, phase.seconds, model.arrays, mixed)
     trial = Trial(CLOSING, candidate, 0, members[0].threads)
-    recorder.close_with_ensemble(trial, outcome, metrics, model.towers, held_out)
+    recorder.close_with_ensemble(trial, outcome, metrics, model.towers, decisions, held_out)

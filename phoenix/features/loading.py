@@ -13,7 +13,6 @@ from phoenix.core.dataset import ALWAYS_TRAINED, Dataset
 from phoenix.core.errors import UserError
 from phoenix.core.folds import Folds, ValidatedLabels
 from phoenix.core.hyperparameters import Encoding
-from phoenix.core.metrics import Scores
 from phoenix.core.schema import InputField, Schema
 from phoenix.data.options import DataOptions
 from phoenix.data.samples import Samples
@@ -126,22 +125,14 @@ class LoadedData:
             y_true, weights.astype("float32"), rows, folds.of_row[rows], folds.groups[rows]
         )
 
-    def score(self, logits: Array, folds: Folds) -> Scores:
-        """Scores the logits of the validated rows, or of their labelled steps, in order."""
-        return self.pipeline.score(*self.rows.labelled(folds.is_validated), logits)
-
-    def score_baseline(self, folds: Folds) -> Scores:
-        """Scores a model that always predicts the classes' shares, or the mean."""
+    def baseline_logits(self, folds: Folds) -> Array:
+        """Returns the validation logits of a model that always predicts the classes' shares, or the mean."""
         fold_of_entry, trained = self.validated(folds).folds, ~folds.is_validated
         sources: list[Array | slice] = [trained if trained.any() else slice(None)] * len(folds)
         if folds.by == "time":  # Like a network, it knows all that came before the fold, and nothing else.
             sources = [training for training, _ in folds.split.folds]
         logits = [self.pipeline.targets.baseline_logits(*self.rows.labelled(rows)) for rows in sources]
-        return self.score(np.array(logits)[fold_of_entry], folds)
-
-    def score_test(self, logits: Array) -> Scores:
-        """Scores the logits of the `test_inputs`."""
-        return self.pipeline.score_rows(self.test, logits) if self.test else {}
+        return np.array(logits)[fold_of_entry]
 
 
 def load_data(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from phoenix.planning.detection import add_detected
+from phoenix.spec.costs import error_costs
 from phoenix.spec.document import Document
 from phoenix.spec.files import read_spec
 from phoenix.spec.limits import is_for_a_device
@@ -65,6 +66,8 @@ def complete_spec(spec: Document, flags: Document) -> ValidSpec:
         document.places["search_type"] = document.place("strategy")
         document.settings = with_strategy(document.settings, strategy)
     own, bundled = document.settings, None
+    if error_costs(own) and not own.has("objective"):
+        document.settings = own.replace(objective="cost")
     add_detected(document)
     if not any(map(spec.has, _FIELDS_OF_A_SEARCH)) and not (own.has("replay") or own.has("cells")):
         settings = document.settings

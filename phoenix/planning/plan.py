@@ -30,6 +30,7 @@ from phoenix.planning.time_limit import affordable_steps, fit_table_to_time, ran
 from phoenix.planning.trial_sizes import TrialSizes
 from phoenix.planning.workers import Hardware
 from phoenix.runs.creation import create_run
+from phoenix.runs.decisions import Decider
 from phoenix.runs.folder import FORMAT_VERSION, Manifest, Run
 from phoenix.runs.resuming import comparable, require_same_data
 from phoenix.runs.stored_folds import split_arrays
@@ -38,7 +39,7 @@ from phoenix.space.limits import ModelSize
 from phoenix.spec.durations import parse_duration
 from phoenix.spec.problem import model_schema, objective
 from phoenix.spec.settings import Settings, TrainingSpec
-from phoenix.spec.tasks import primary_first, split_objective
+from phoenix.spec.tasks import objective_task, split_objective
 from phoenix.system.clock import Clock
 from phoenix.training.jobs import Streaming
 
@@ -76,8 +77,8 @@ class SearchPlan:
     @cached_property
     def config(self) -> StudyConfig:
         """Returns the search space, the strategy and the training of the study."""
-        task, metric = split_objective(self.settings)
-        target = self.data.pipeline.targets[primary_first(self.settings).index(task) if task else 0]
+        metric = split_objective(self.settings)[1]
+        target = self.data.pipeline.targets[objective_task(self.settings)]
         unit = target.unit if metric in ("loss", "rmse", "mae") else 1.0
         measure = self.measure and functools.partial(self.measure, self.schema, self.data.longest_sequence)
         return study_config(self.settings, self.schema, unit, measure, self.hardware.memory)
@@ -85,14 +86,14 @@ class SearchPlan:
     @cached_property
     def validation(self) -> ValidationSet:
         """Returns the targets that the trials are scored on."""
-        rows, score = self.data.validated(self.folds), functools.partial(self.data.score, folds=self.folds)
-        targets = self.data.pipeline.targets.encode(rows.labels)
-        return ValidationSet(score, self.schema, targets, rows.weights, rows.folds, rows.rows, rows.groups)
+        rows, pipeline = self.data.validated(self.folds), self.data.pipeline
+        decider, targets = Decider(pipeline, self.settings, rows), pipeline.targets.encode(rows.labels)
+        return ValidationSet(decider, self.schema, targets, rows.weights, rows.folds, rows.rows, rows.groups)
 
     @cached_property
     def baseline(self) -> Scores:
         """Returns the scores of a model that ignores its inputs."""
-        return self.data.score_baseline(self.folds)
+        return self.validation.score(self.data.baseline_logits(self.folds))
 
     @property
     def test_share(self) -> float:

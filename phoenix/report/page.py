@@ -13,9 +13,9 @@ from phoenix.core.curves import curve_points
 from phoenix.core.errors import UserError
 from phoenix.core.graph_text import graph_text
 from phoenix.core.trial import Trial
-from phoenix.features.pipeline import Pipeline
 from phoenix.report.effects import block_effects, hparam_effects
 from phoenix.report.graphs import graph_facts
+from phoenix.runs.decisions import trial_pipeline
 from phoenix.runs.folder import Run
 from phoenix.runs.lock import is_locked
 from phoenix.training.jobs import PHASES
@@ -116,4 +116,4 @@ def _mistakes(run: Run, trial: Trial) -> dict[str, Any]:
         return {"absent": str(error)}
     if labels is None:
         return {"absent": "This run is from a release that did not keep the validation labels. Replay it."}
-    return run.preprocessing(Pipeline.from_json).error_analysis(labels, logits)
+    return trial_pipeline(run, trial).error_analysis(labels, logits)

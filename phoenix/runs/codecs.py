@@ -7,6 +7,7 @@ from typing import Any
 from phoenix.core.architecture import Architecture, Node
 from phoenix.core.candidate import Candidate, Distillation, TrialConfig
 from phoenix.core.codecs import Codec, Key, Record
+from phoenix.core.decision import Decision, Spread
 from phoenix.core.trial import EncoderCost, TrainedTower, Trial
 
 NODE = Codec(Node, "block inputs", parameters=Key("parameters", dict, lambda stored: tuple(stored.items())))
@@ -39,6 +40,11 @@ _TOWER = Codec(
     architecture=Key("architecture", _encode_architecture, _decode_architecture),
     hparams=Key("hparams", lambda hparams: dict(sorted(hparams.items()))),
 )
+_DECISION = Codec(
+    Decision,
+    "temperature thresholds class_weights minimizes_cost",
+    spread=Codec(Spread, "knots below above scores rows groups").at("spread"),
+)
 # A record of a change may set these fields. `config` is that of the trial's candidate.
 _CHANGES: Codec[dict[str, Any]] = Codec(
     dict,
@@ -47,6 +53,7 @@ _CHANGES: Codec[dict[str, Any]] = Codec(
     "size_bytes ram_bytes latency_seconds",
     config=Key("recipe", _encode_config, _CONFIG.decode),
     ensemble_towers=_TOWER.each_at("towers"),
+    decisions=_DECISION.each_at("decisions"),
 )
 _NO_CONFIG = TrialConfig()
 

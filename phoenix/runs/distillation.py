@@ -97,6 +97,7 @@ def copy_teacher(recorder: Recorder, source: Run, teacher: Trial, candidates: Se
             reason=f"trial {theirs.id} of {source.path.resolve().name}",
             weights=copies.get(theirs.weights),
             ensemble_towers=towers,
+            decisions=theirs.decisions,
             seconds=dict.fromkeys(theirs.seconds, 0.0),
             **{name: getattr(theirs, name) for name in _COPIED_FIELDS},
         )

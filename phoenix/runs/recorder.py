@@ -9,6 +9,7 @@ from typing import Any
 from phoenix.core.arrays import NamedArrays
 from phoenix.core.candidate import Candidate
 from phoenix.core.codecs import Record
+from phoenix.core.decision import Decisions
 from phoenix.core.metrics import Scores
 from phoenix.core.pareto import pareto_front
 from phoenix.core.trial import CLOSING, FINISHED, TrainedTower, Trial, encoders_cost
@@ -75,11 +76,19 @@ class Recorder:
         self.change(checkpoint.trial_id, checkpoint=name, lost_workers=0)
         self._delete_released()
 
-    def finish(self, outcome: Outcome, metrics: Scores, towers: Sequence[TrainedTower] = ()) -> Trial:
+    def finish(
+        self,
+        outcome: Outcome,
+        metrics: Scores,
+        towers: Sequence[TrainedTower] = (),
+        decisions: Decisions = (),
+    ) -> Trial:
         """Records an outcome. An interrupted trial that brings no weights keeps those of its last attempt."""
         before = self.history.get(outcome.trial_id)
         # Each attempt has a new name, so that the last attempt's files last until this one is recorded.
-        self.change(before.id, **self._results(before, outcome, metrics, towers, f"step{outcome.steps}"))
+        self.change(
+            before.id, **self._results(before, outcome, metrics, towers, decisions, f"step{outcome.steps}")
+        )
         return self.history.get(before.id)
 
     def close_with_ensemble(
@@ -88,10 +97,13 @@ class Recorder:
         outcome: Outcome,
         metrics: Scores,
         towers: Sequence[TrainedTower],
+        decisions: Decisions,
         held_out: float | None,
     ) -> None:
         """Records the closing ensemble, which takes the place of any earlier one."""
-        fields = self._results(ensemble, outcome, metrics, towers, f"closing{self.history.closings + 1}")
+        fields = self._results(
+            ensemble, outcome, metrics, towers, decisions, f"closing{self.history.closings + 1}"
+        )
         fields["held_out_objective"] = held_out
         self._append({"event": "closed", **encode_start(ensemble), "fields": encode_changes(fields)})
         self._delete_released()
@@ -146,7 +158,13 @@ class Recorder:
         self.history.apply(record)
 
     def _results(
-        self, before: Trial, outcome: Outcome, metrics: Scores, towers: Sequence[TrainedTower], attempt: str
+        self,
+        before: Trial,
+        outcome: Outcome,
+        metrics: Scores,
+        towers: Sequence[TrainedTower],
+        decisions: Decisions,
+        attempt: str,
     ) -> dict[str, Any]:
         """Writes the files, and returns the fields that name them."""
         earlier = before.seconds
@@ -158,6 +176,7 @@ class Recorder:
             "objective": metrics.get(self.run.objective.name),
             "metrics": metrics,
             "test_metrics": None,
+            **({"decisions": decisions} if decisions != before.decisions else {}),
             "parameters": outcome.parameters,
             "steps": outcome.steps,
             "flops": sum(tower.flops for tower in towers) + encoders_cost(towers)[1] or outcome.flops,

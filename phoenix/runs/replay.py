@@ -7,6 +7,7 @@ from phoenix.core.candidate import TrialConfig
 from phoenix.core.trial import CLOSING, Trial
 from phoenix.runs.folder import Run
 from phoenix.runs.history import History
+from phoenix.spec.costs import COST_FIELDS
 from phoenix.spec.replay import NO_SEARCH
 from phoenix.spec.settings import (
     AdaptivelyBalancingLossesSpec,
@@ -26,6 +27,7 @@ _KEPT = (
     *("multi_task_spec", "primary_task_name", "merge_losses_of_multitask", "pass_label_dict_as_is"),
     *("shared_width", "use_auxiliary_head", "auxiliary_head_loss_weight", "disable_last_dense_layer"),
     *("temperature", "maximize", "is_input_shared", "use_synchronous_optimizer"),
+    *COST_FIELDS,
     *("learning_spec.lr_warmup_steps", "pretrained.encoders", "pretrained.image_sizes"),
 )
 # An average draws on donors that drew on others, so a replay with all donors would soon be the whole run.

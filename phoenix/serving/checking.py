@@ -58,8 +58,12 @@ def differences(
     inputs = {f"{key}/{name}": x for key, one in expectations.items() for name, x in one.inputs.items()}
     outputs, gaps = run_apart(form, model, inputs), []
     for key, expected in expectations.items():
-        for one in interface.outputs:
+        for one in interface.outputs_with_bounds:
             got, wanted = outputs[f"{key}/{one.name}"], expected.outputs[one.name]
+            if (decided := outputs.get(f"{key}/{one.decision_name}")) is not None:
+                by_rule = one.target.decide(got.reshape(-1, got.shape[-1]))
+                if not np.array_equal(decided.ravel(), by_rule.ravel()):
+                    raise BadExport(f"its {one.decision_name} does not follow from its {one.name}")
             if got.ndim == 3 and expected.lengths is not None:
                 got = got[np.arange(got.shape[1]) < expected.lengths[:, None]]
             if got.shape != wanted.shape or not np.isfinite(got).all():

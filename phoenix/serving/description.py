@@ -57,4 +57,6 @@ def _output(output: Output, leading_shape: list[int | None]) -> Record:
     target = output.target
     about: Record = {"name": output.name, "shape": [*leading_shape, target.outputs], "label": target.name}
     about |= {target.kind: target.choices} if target.choices else {}
+    about |= target.rule() | ({"decision": output.decision_name} if output.decision_name else {})
+    about |= {one.bound: one.name for one in output.bounds}
     return about | (target.offset.description(output.has_float64) if target.offset else {})

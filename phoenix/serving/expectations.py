@@ -76,7 +76,9 @@ def _encoded(one: Input, items: list[Any]) -> Array:
 def _predicted(interface: Interface, encoded: NamedArrays) -> NamedArrays:
     """Returns what `predict` gives, in the shapes of the export's outputs."""
     columns, outputs = interface.predictor.predict_rows(RowsToPredict(dict(encoded))), {}
-    for output in interface.outputs:
-        names = [f"probability_{choice}" for choice in output.target.choices] or ["prediction"]
+    for output in interface.outputs_with_bounds:
+        names = [f"probability_{choice}" for choice in output.target.choices] or [
+            output.bound or "prediction"
+        ]
         outputs[output.name] = np.column_stack([columns[output.column_prefix + name] for name in names])
     return outputs

@@ -116,7 +116,7 @@ class _FloatExport(_Export):
             values = (
                 values[batch[self.schema.main_input.name][:, :, 0] > 0] if self.schema.per_step else values
             )
-            logits.append(output.target.logits_of(output.in_units(values), self.temperature))
+            logits.append(output.target.logits_of(output.in_units(values)))
         return np.concatenate(logits, axis=1).reshape(len(values), self.schema.outputs)
 
 
@@ -159,6 +159,8 @@ def _agree(theirs: Any, ours: Any) -> bool:
     """Compares two descriptions by the keys that both have, since releases add keys and files are renamed."""
     if isinstance(theirs, dict) and isinstance(ours, dict):
         return all(_agree(theirs[key], ours[key]) for key in theirs.keys() & ours.keys() - {"tokenizer_file"})
+    if isinstance(theirs, list) and isinstance(ours, list) and len(theirs) == len(ours):
+        return all(map(_agree, theirs, ours))
     return bool(theirs == ours)
 
 

@@ -1,17 +1,19 @@
 """Writes a served Keras model in each format."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import keras
+from ai_edge_litert import schema_py_generated as schema
 
 from phoenix.core.arrays import Tensor
 from phoenix.features.exporting.file_bytes import checked
 from phoenix.features.exporting.precision import InputOffsets
 from phoenix.features.exporting.signatures import TensorSpec
 from phoenix.features.exporting.strings import LookupTables
-from phoenix.serving.graph import alone_or_listed
+from phoenix.serving.graph import alone_or_listed, holding_decisions
 from phoenix.serving.interface import DEFAULT, NUMERIC, Interface
 from phoenix.serving.source.module import write_source
 from phoenix.system.lazy_keras import tf
@@ -22,7 +24,7 @@ _ONNX_OPSET = 17
 def write(model: keras.Model, interface: Interface, form: str, path: Path, *, quantize: bool) -> None:
     """Writes the model at the path, in the given format."""
     if form == "keras":
-        model.save(path)
+        holding_decisions(model, interface).save(path)
     elif form == "source":
         write_source(model, interface, path)
     elif form == "saved_model":
@@ -30,11 +32,7 @@ def write(model: keras.Model, interface: Interface, form: str, path: Path, *, qu
     elif form == "tflite":
         path.write_bytes(_tflite(model, interface, quantize))
     else:
-        import tf2onnx
-
-        function = _numeric_function(model, interface)
-        inputs = function.input_signature
-        tf2onnx.convert.from_function(function, inputs, opset=_ONNX_OPSET, output_path=str(path))
+        path.write_bytes(_onnx(model, interface))
 
 
 def leave_cudnn_out(layer: keras.Layer) -> None:
@@ -58,7 +56,9 @@ def _numeric_function(model: keras.Model, interface: Interface, rows: int | None
         for one, (x, *others) in interface.by_input(tensors):
             inputs += [_as_offsets(x, one.offsets) if x.dtype == tf.float64 else x, *others]
         got = model(alone_or_listed(inputs), training=False)
-        return {one.name: one.from_graph(got, lambda y: tf.cast(y, tf.float64)) for one in interface.outputs}
+        to_float64 = partial(tf.cast, dtype=tf.float64)
+        outputs = {one.name: one.from_graph(got, to_float64) for one in interface.outputs_with_bounds}
+        return outputs | interface.decisions(outputs)
 
     return _traced(predict, interface.signature, rows)
 
@@ -88,7 +88,23 @@ def _tflite(model: keras.Model, interface: Interface, quantize: bool) -> bytes:
     function = _numeric_function(model, interface, interface.tflite_rows).get_concrete_function()
     converter = tf.lite.TFLiteConverter.from_concrete_functions([function], _holder(model))
     converter.optimizations = [tf.lite.Optimize.DEFAULT] if quantize else []
-    return converter.convert()
+    file, usual = bytearray(converter.convert()), {one.name.encode() for one in interface.outputs}
+    # Bounds and decisions come last, for the programs that take an output by its place.
+    root = schema.Model.GetRootAs(file)
+    named = map(root.SignatureDefs(0).Outputs, range(root.SignatureDefs(0).OutputsLength()))
+    added = {one.TensorIndex() for one in named if one.Name() not in usual}
+    places = root.Subgraphs(0).OutputsAsNumpy()  # This is a view of the file.
+    places[:] = sorted(places, key=added.__contains__)
+    return bytes(file)
+
+
+def _onnx(model: keras.Model, interface: Interface) -> bytes:
+    import tf2onnx
+
+    function, usual = _numeric_function(model, interface), {one.name for one in interface.outputs}
+    converted, _ = tf2onnx.convert.from_function(function, function.input_signature, opset=_ONNX_OPSET)
+    converted.graph.output.sort(key=lambda output: output.name not in usual)  # as in a TFLite file
+    return converted.SerializeToString()
 
 
 def _write_saved_model(model: keras.Model, interface: Interface, path: Path) -> None:

@@ -8,6 +8,7 @@ from keras import ops
 
 from phoenix.core.arrays import Tensor
 from phoenix.features.exporting.graph_ops import constant, pick
+from phoenix.features.targets.intervals import bounds_graph
 from phoenix.models.towers import as_arguments
 from phoenix.serving.interface import Input, Interface
 
@@ -27,11 +28,27 @@ def build_served(interface: Interface) -> keras.Model:
     outputs = {}
     for output, part in zip(interface.outputs, predictor.schema.logit_slices, strict=True):
         own_logits, name = pick(logits, range(part.start, part.stop)), output.graph_name
-        outputs[name] = output.target.graph(own_logits, predictor.temperature, name)
-    # An offset comes under its name, so that no client takes it for the prediction.
-    is_named = len(outputs) > 1 or interface.outputs[0].target.offset
-    result = outputs if is_named else outputs.popitem()[1]
+        outputs[name] = output.target.graph(own_logits, name)
+        if interval := output.target.interval:
+            for bound, side in zip(output.bounds, bounds_graph(interval, own_logits), strict=True):
+                outputs[bound.graph_name] = output.target.graph(side, bound.graph_name)
+    result = outputs if interface.names_outputs else outputs.popitem()[1]
     return keras.Model(alone_or_listed(tensors), result, name="phoenix")
+
+
+def holding_decisions(served: keras.Model, interface: Interface) -> keras.Model:
+    """Returns a model with the same outputs, whose layer "with_decision" gives any decisions too.
+
+    Keras's `predict` returns every output, so a further one would break the programs that expect an array.
+    """
+    outputs = served.output if interface.names_outputs else {interface.outputs[0].name: served.output}
+    if not (decisions := interface.decisions(outputs)):
+        return served
+    whole = keras.Model(served.input, outputs | decisions, name="with_decision")
+    tensors = alone_or_listed([keras.Input(x.shape[1:], dtype=x.dtype, name=x.name) for x in served.inputs])
+    got = whole(tensors)
+    shown = {name: keras.layers.Identity(name=name)(got[name]) for name in outputs}
+    return keras.Model(tensors, shown if interface.names_outputs else shown.popitem()[1], name="phoenix")
 
 
 def alone_or_listed(tensors: list[Tensor]) -> Tensor:

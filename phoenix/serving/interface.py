@@ -1,9 +1,9 @@
 """Describes what an exported model takes and gives."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -76,15 +76,28 @@ class Output:
     prefix: str  # begins the tensors' names, if there are several tasks
     column_prefix: str  # begins the names of the task's columns in `predict`
     has_float64: bool
+    bound: Literal["", "lower", "upper"] = ""  # is set for the outputs that an interval adds
 
     @property
     def name(self) -> str:
-        return self.prefix + self.target.output_name if self.has_float64 else self.graph_name
+        return self.prefix + (self.bound or self.target.output_name) if self.has_float64 else self.graph_name
+
+    @property
+    def bounds(self) -> list["Output"]:
+        """Returns the outputs of the task's interval, if it has one."""
+        return [replace(self, bound="lower"), replace(self, bound="upper")] if self.target.interval else []
+
+    @property
+    def decision_name(self) -> str | None:
+        """Returns the name of the output of decisions, which only a task with a rule of its own has."""
+        return f"{self.prefix}decision" if self.target.decision.has_rule else None
 
     @property
     def graph_name(self) -> str:
         """Returns the name in the float32 graph, where an offset must not be taken for the prediction."""
-        return self.prefix + self.target.output_name + ("_offset" if self.target.offset else "")
+        return (
+            self.prefix + (self.bound or self.target.output_name) + ("_offset" if self.target.offset else "")
+        )
 
     def from_graph(self, outputs: Any, to_float64: Any) -> Tensor:
         """Picks this output from the graph's, and adds its origin if the format has float64 to hold it."""
@@ -132,6 +145,20 @@ class Interface:
             Output(task.target, prefix, prefix and f"{task.name}/", self.has_float64)
             for task, prefix in zip(tasks, _prefixes([task.name for task in tasks]), strict=True)
         ]
+
+    @property
+    def outputs_with_bounds(self) -> list[Output]:
+        return [*self.outputs, *(bound for one in self.outputs for bound in one.bounds)]
+
+    @property
+    def names_outputs(self) -> bool:
+        """Tells whether a Keras model gives a dict. It does for an offset, which is not the prediction."""
+        return len(self.outputs_with_bounds) > 1 or bool(self.outputs[0].target.offset)
+
+    def decisions(self, outputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """Computes the outputs of decisions from those of probabilities."""
+        ruled = ((one.decision_name, one) for one in self.outputs)
+        return {name: one.target.decision_graph(outputs[one.name]) for name, one in ruled if name}
 
     @property
     def signature(self) -> list[TensorSpec]:

@@ -18,6 +18,7 @@ from phoenix.core.architecture import Architecture, BlockNames
 from phoenix.core.arrays import Array, NamedArrays, NamedRows
 from phoenix.core.candidate import Candidate
 from phoenix.core.codecs import Record
+from phoenix.core.decision import Spread
 from phoenix.core.errors import UserError
 from phoenix.core.metrics import Scores
 from phoenix.core.schema import Schema
@@ -29,10 +30,13 @@ from phoenix.features.encoded import RowsToPredict
 from phoenix.features.pipeline import Pipeline
 from phoenix.models.saved import SavedModel, SavedTower
 from phoenix.runs.codecs import decode_trial, encode_trial
+from phoenix.runs.decisions import deciding, spreads_of, trial_pipeline, with_spreads
 from phoenix.runs.folder import FORMAT_VERSION, Run
 from phoenix.runs.model_references import ModelReference
 from phoenix.runs.storage import DamagedFile
+from phoenix.serving.adjusting import with_intervals, with_threshold
 from phoenix.spec.problem import model_schema
+from phoenix.spec.tasks import objective_task
 from phoenix.spec.text import from_text, to_text
 from phoenix.system import machine
 from phoenix.system.loading import backend_name, load_keras_quickly, native_stderr_hidden
@@ -41,6 +45,8 @@ from phoenix.system.memory import host_memory
 
 class Predictor:
     """Holds a trial's weights and its run's pipeline. With `owns_process`, Keras loads in a quicker way."""
+
+    _unadjusted: "Predictor | None" = None  # the one whose model this one shares
 
     def __init__(self, path: Path, trial: str = "best", *, owns_process: bool = False) -> None:
         self._owns_process = owns_process
@@ -55,7 +61,8 @@ class Predictor:
 
     def __getstate__(self) -> dict[str, Any]:
         """Leaves the Keras model out of copies and pickles, which build their own."""
-        return {name: value for name, value in vars(self).items() if name not in ("model", "_staged_model")}
+        built = "model", "_staged_model", "_unadjusted"
+        return {name: value for name, value in vars(self).items() if name not in built}
 
     @cached_property
     def model(self) -> Any:
@@ -129,16 +136,37 @@ class Predictor:
             tuple(tower.share for tower in self.trial.towers),
             stored["mixer"],
         )
-        self.pipeline = Pipeline.from_json(stored["preprocessing"], lambda digest: stored["encoders"][digest])
+        pipeline = Pipeline.from_json(stored["preprocessing"], lambda digest: stored["encoders"][digest])
         self.settings = from_text(stored["spec"])
+        self.pipeline = deciding(pipeline, self.settings, self.trial.decisions)
 
     @cached_property
     def schema(self) -> Schema:
         return model_schema(self.settings, self.pipeline.schema)
 
-    @property
-    def temperature(self) -> float:
-        return self.settings.temperature
+    def adjusted(self, *, threshold: float | None = None, interval: float | None = None) -> "Predictor":
+        """Returns a predictor with this threshold, or with intervals at this level. It shares the model."""
+        if threshold is None and interval is None:
+            return self
+        other, targets = copy.copy(self), self.pipeline.targets
+        if threshold is not None:
+            targets = with_threshold(targets, objective_task(self.settings), threshold)
+        if interval is not None:
+            targets = with_intervals(targets, interval, lambda: self._spreads)
+        other.pipeline, other._unadjusted = replace(self.pipeline, targets=targets), self
+        return other
+
+    @cached_property
+    def _spreads(self) -> tuple[Spread | None, ...]:
+        if any(stored := tuple(decision.spread for decision in self.trial.decisions)):
+            return stored
+        if "path" not in vars(self):
+            raise UserError("The model was saved by a release without intervals. Fit it again.")
+        return spreads_of(Run(self.path), self.trial)
+
+    def keep_spreads(self) -> None:
+        """Reads what intervals need from the run folder now, so that `to_stored` holds it too."""
+        self.trial = replace(self.trial, decisions=with_spreads(Run(self.path), self.trial))
 
     @cached_property
     def matrix_columns(self) -> list[str]:
@@ -152,10 +180,7 @@ class Predictor:
 
     def predict_rows(self, rows: RowsToPredict) -> NamedArrays:
         """Returns the columns of `phoenix predict` for rows that are already encoded."""
-        logits = self.logits(rows.inputs)
-        for target, outputs in zip(self.pipeline.targets, self.schema.logit_slices, strict=True):
-            logits[:, outputs] /= self.temperature if target.has_probabilities else 1
-        columns = self.pipeline.targets.predictions(logits)
+        columns = self.pipeline.targets.predictions(self.logits(rows.inputs))
         if (picks := rows.picks) is not None:
             columns = {name: np.where(picks < 0, "", x.astype(object)[picks]) for name, x in columns.items()}
         return rows.leading | columns
@@ -180,14 +205,16 @@ class Predictor:
     def _open(self, run: Run, trial: str) -> None:
         """Reads all but the weights."""
         self.path, self.trial, self.settings = run.path, run.find(trial), run.settings
-        pipeline = run.preprocessing(Pipeline.from_json)
+        pipeline = trial_pipeline(run, self.trial)
         candidates = [tower.candidate for tower in self.trial.towers]
         own = pipeline.transforms[0].with_encoding(candidates[0].hparams)
         pipeline = replace(pipeline, transforms=(own, *pipeline.transforms[1:]))
         self.pipeline = pipeline.only([one.name for one in schema_for(candidates, pipeline.schema).inputs])
 
     def logits(self, inputs: NamedRows) -> Array:
-        """Returns the logits of encoded rows."""
+        """Returns the model's own logits for encoded rows. The pipeline's targets calibrate them."""
+        if self._unadjusted:
+            return self._unadjusted.logits(inputs)
         if "model" not in vars(self) and self.pipeline.encoders:
             return self._staged_model.logits(inputs)
         model = self.model  # loads Keras quietly

@@ -6,14 +6,16 @@ import keras
 import numpy as np
 
 from phoenix.core.errors import UserError
-from phoenix.serving.graph import alone_or_listed, build_served
+from phoenix.serving.graph import alone_or_listed, build_served, holding_decisions
 from phoenix.serving.interface import Interface
 
 
 def build_python_model(interface: Interface) -> keras.Model:
     """Returns the served model, in a Float64Model if some values need offsets."""
     served = build_served(interface)
-    return Float64Model(served, interface) if interface.needs_float64 else served
+    return (
+        Float64Model(served, interface) if interface.needs_float64 else holding_decisions(served, interface)
+    )
 
 
 class Float64Model(keras.Model):  # type: ignore[misc]
@@ -56,5 +58,5 @@ class Float64Model(keras.Model):  # type: ignore[misc]
     def _in_units(self, got: Any) -> Any:
         """Converts the served model's outputs to the labels' units."""
         got = keras.tree.map_structure(keras.ops.convert_to_numpy, got)
-        outputs = {one.name: one.from_graph(got, np.float64) for one in self._interface.outputs}
+        outputs = {one.name: one.from_graph(got, np.float64) for one in self._interface.outputs_with_bounds}
         return outputs if len(outputs) > 1 else outputs.popitem()[1]

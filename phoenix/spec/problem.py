@@ -5,11 +5,11 @@ from typing import cast
 
 from phoenix.blocks.registry import EMPTY_BLOCK
 from phoenix.core.errors import UserError
-from phoenix.core.metrics import OBJECTIVE_NAMES, Metric, named_metric, objective_metric
+from phoenix.core.metrics import Metric, named_metric, objective_metric
 from phoenix.core.schema import Family, ModelOptions, Schema, TaskHead
 from phoenix.data.options import COLUMN_FIELDS, FAMILIES, DataOptions, Dialect, Kind, Problem
 from phoenix.spec.settings import Settings
-from phoenix.spec.tasks import TASKS, primary_first, split_objective, task_options
+from phoenix.spec.tasks import TASKS, has_built_in_objective, primary_first, split_objective, task_options
 
 _USUAL_SHARED_WIDTH = 64
 
@@ -18,7 +18,7 @@ def objective(settings: Settings) -> Metric:
     """Returns the metric that ranks the trials. The task must be known by now."""
     about, name = split_objective(settings)
     task = TASKS[about.task if about else settings.data.task]
-    if name not in OBJECTIVE_NAMES:  # It is a provider's own metric.
+    if not has_built_in_objective(settings):  # It is a provider's own metric.
         return Metric(settings.objective, task, settings.maximize)
     metric = objective_metric(name, task)
     return dataclasses.replace(metric, name=settings.objective.removesuffix(name) + metric.name)
@@ -79,7 +79,7 @@ def require_data(settings: Settings) -> None:
 def data_options(settings: Settings) -> DataOptions:
     """Returns the options by which the data is read."""
     data, (about, name) = settings.data, split_objective(settings)
-    metric = named_metric(name) if name in OBJECTIVE_NAMES else None
+    metric = named_metric(name) if has_built_in_objective(settings) else None
     tasks = [task_options(settings, task) for task in primary_first(settings)]
     for index, task in enumerate(tasks):
         if metric and about and task.name == about.label_name:  # The objective implies its task.

@@ -366,6 +366,14 @@ class BlockParameter(Section):
     max: float = 0.0
 
 
+class ErrorCost(Section):
+    """Holds the fields of the ErrorCost message."""
+
+    actual: str = ""
+    predicted: str = ""
+    cost: float = 0.0
+
+
 class BasinhoppingSpec(Section):
     """Holds the fields of the BasinhoppingSpec message."""
 
@@ -561,6 +569,9 @@ class Settings(Section):
     cells: CellsSpec = CellsSpec()
     block_parameters: tuple[BlockParameter, ...] = ()
     max_skip_length: int = 0
+    false_positive_cost: float = 1.0
+    false_negative_cost: float = 1.0
+    error_costs: tuple[ErrorCost, ...] = ()
     basinhopping: BasinhoppingSpec = BasinhoppingSpec()
     diff_evo: DiffEvoSpec = DiffEvoSpec()
     dual_annealing: DualAnnealingSpec = DualAnnealingSpec()

@@ -2,7 +2,7 @@
 
 from phoenix import providers
 from phoenix.core.errors import suggest
-from phoenix.core.metrics import Task
+from phoenix.core.metrics import OBJECTIVE_NAMES, Task
 from phoenix.data.options import TaskOptions
 from phoenix.spec.document import Document
 from phoenix.spec.settings import Settings, TaskSpec
@@ -43,6 +43,20 @@ def split_objective(settings: Settings) -> tuple[TaskSpec | None, str]:
     if named := next((task for task in settings.multi_task_spec if task.label_name == prefix), None):
         return named, name
     return next(iter(primary_first(settings)), None), settings.objective
+
+
+def has_built_in_objective(settings: Settings) -> bool:
+    """Tells whether the objective is Phoenix's. A provider may have had mcc or cost before Phoenix did."""
+    name, is_provided = split_objective(settings)[1], settings.data.path.startswith(providers.PREFIX)
+    return name in OBJECTIVE_NAMES and not (
+        name in ("mcc", "cost") and is_provided and settings.has("maximize")
+    )
+
+
+def objective_task(settings: Settings) -> int:
+    """Returns the place, among the targets, of the task that the objective is about."""
+    about = split_objective(settings)[0]
+    return primary_first(settings).index(about) if about else 0
 
 
 def check_tasks(document: Document) -> None:

@@ -13,6 +13,7 @@ from phoenix.core.wiring import named_inputs
 from phoenix.spec.block_parameters import check_block_parameters
 from phoenix.spec.bounds import FRACTION, NOT_NEGATIVE, POSITIVE, Bound, between
 from phoenix.spec.cells import check_cells
+from phoenix.spec.costs import check_costs
 from phoenix.spec.document import Document
 from phoenix.spec.durations import parse_duration
 from phoenix.spec.encodings import check_encodings
@@ -27,7 +28,7 @@ from phoenix.spec.settings import TowerSuggestion
 from phoenix.spec.strategies import cell_layout, check_strategy_options
 from phoenix.spec.suitability import check_heads, check_suitability
 from phoenix.spec.support import AT_MINIMUM_DEPTH, check_support, strategy_name
-from phoenix.spec.tasks import TASKS, check_tasks, split_objective, task_options
+from phoenix.spec.tasks import TASKS, check_tasks, has_built_in_objective, split_objective, task_options
 from phoenix.spec.towers import LIST_FIELDS, check_hparams, given_towers, value_problem
 from phoenix.system.text import is_encoding, similar_file, unknown_encoding
 
@@ -44,6 +45,7 @@ _BOUNDS: list[tuple[Bound, str]] = [
     (between(0, 1), "random_architecture_probability auxiliary_head_loss_weight training.warmup_fraction"),
     (between(0.001, 0.5), "training.holdout_fraction"),
     (POSITIVE, "temperature data.max_length resources.memory_mb resources.keep_best"),
+    (POSITIVE, "false_positive_cost false_negative_cost"),
     (POSITIVE, "constraints.max_parameters constraints.max_flops"),
     (between(1, 100_000), "shared_width"),
     (between(1, 1000), "closing_ensemble.max_members closing_ensemble.pool_size"),
@@ -101,6 +103,7 @@ def validate(document: Document) -> None:
         check_replay(document)
     _check_training(document)
     _check_objective(document)
+    check_costs(document)
     _check_pareto(document)
     _check_data(document)
 
@@ -232,12 +235,13 @@ def check_durations(document: Document) -> None:
 def _check_objective(document: Document) -> None:
     settings, given, report = document.settings, document.settings.objective, document.add_error
     about, name = split_objective(settings)
-    if name in OBJECTIVE_NAMES and settings.has("maximize"):
+    is_built_in = has_built_in_objective(settings)
+    if is_built_in and settings.has("maximize"):
         report("maximize", f"{given} has a direction of its own. Remove maximize.")
-    elif name not in OBJECTIVE_NAMES and settings.data.path.startswith(providers.PREFIX):
+    elif not is_built_in and settings.data.path.startswith(providers.PREFIX):
         if not settings.has("maximize"):
             report("objective", f"Say with maximize: true or false which way {given} improves.")
-    elif name not in OBJECTIVE_NAMES:
+    elif not is_built_in:
         prefixes = ["", *(f"{task.label_name}/" for task in settings.multi_task_spec)]
         known = (prefix + metric for prefix in prefixes for metric in OBJECTIVE_NAMES)
         report("objective", f'Unknown metric "{given}".{suggest(given, known)}')

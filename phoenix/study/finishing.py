@@ -14,6 +14,7 @@ from phoenix.executors.messages import Predict, Predicted, TrialLost
 from phoenix.planning.automatic import ends_in_a_refit
 from phoenix.planning.plan import SearchPlan
 from phoenix.runs.damage import set_aside_damaged
+from phoenix.runs.decisions import deciding
 from phoenix.runs.model_references import ModelReference
 from phoenix.runs.recorder import Recorder
 from phoenix.runs.storage import DamagedFile
@@ -77,7 +78,7 @@ def score_test_data(
 ) -> None:
     """Scores the best model on the test rows. They reach a worker only now, and without their labels."""
     run, data = recorder.run, plan.data
-    if not data.test_rows or not best.weights or best.test_metrics is not None:
+    if not data.test or not best.weights or best.test_metrics is not None:
         return
     deadline = time.monotonic() + min(clock.left() + _TEST_OVERTIME_SECONDS, _TEST_SECONDS)
     model = ModelReference.of(run, best).load_deployed(run)
@@ -93,5 +94,6 @@ def score_test_data(
             if isinstance(event, TrialLost):
                 tries, is_under_way, why = tries + 1, False, f"In scoring the test data, {event.reason}"
             elif isinstance(event, Predicted):
-                return recorder.change(best.id, test_metrics=data.score_test(event.values))
+                pipeline = deciding(data.pipeline, run.settings, best.decisions)
+                return recorder.change(best.id, test_metrics=pipeline.score_rows(data.test, event.values))
     logger.warning(f"{why}. Run the same command again to score it, without training anything.")

@@ -13,6 +13,7 @@ from phoenix.executors.executor import Executor
 from phoenix.planning import refit as planning
 from phoenix.planning.plan import SearchPlan
 from phoenix.planning.timing import time_a_tower
+from phoenix.runs.decisions import with_spreads
 from phoenix.runs.folder import Run
 from phoenix.runs.recorder import Recorder
 from phoenix.space.limits import ON_A_DEVICE
@@ -155,7 +156,8 @@ class Refit(Supervisor):
         """Records it with the scores of the trial that it repeats. Its own are of rows that it trained on."""
         running, (outcome, towers) = self._running.pop(outcome.trial_id), self._assembler.end(outcome)
         metrics = self._original.metrics if outcome.weights else {}
-        trial = self._store(replace(outcome, logits=None, curve=""), running, metrics, towers)
+        decisions = with_spreads(self._recorder.run, self._original)
+        trial = self._store(replace(outcome, logits=None, curve=""), running, metrics, towers, decisions)
         self._end_or_shorten(trial, running, outcome.steps)
         useful = planning.useful_steps(self._plan, self._original)
         if trial.state == "completed" and trial.steps < useful / 2:

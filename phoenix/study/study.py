@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from phoenix.core.decision import Decisions
 from phoenix.core.observer import Observer, StopReason
 from phoenix.core.trial import FINISHED, Trial
 from phoenix.executors.executor import Executor
@@ -160,15 +161,18 @@ class Study(Supervisor):
         """Scores and records an outcome. A trial without a finite objective is recorded as failed."""
         running, objective = self._running.pop(outcome.trial_id), self._config.objective.name
         (outcome, towers), failure, metrics = self._assembler.end(outcome), None, {}
+        decisions: Decisions = ()
         if running.interruption is Interruption.OVERDUE and outcome.state != "failed":
             failure = f"{Interruption.OVERDUE.value}, {self._config.budget.trial_seconds:g} s"
         elif outcome.logits is not None:
-            metrics = self._validation.score(outcome.logits) if np.isfinite(outcome.logits).all() else {}
+            if np.isfinite(outcome.logits).all():
+                decisions = self._validation.decider.decide(outcome.logits)
+                metrics = self._validation.score(outcome.logits, decisions)
             failure = f"its {objective} is not a finite number" if metrics.get(objective) is None else None
         if failure:
-            outcome, metrics, towers = outcome.failed(failure), {}, ()
+            outcome, metrics, towers, decisions = outcome.failed(failure), {}, (), ()
         self._halving.report(outcome.trial_id, outcome.rungs, self._running)
-        trial = self._store(outcome, running, metrics, towers)
+        trial = self._store(outcome, running, metrics, towers, decisions)
         if trial.state in FINISHED:
             self._queue.tell(trial)
         elif running.interruption is Interruption.POSTPONED:

@@ -7,6 +7,7 @@ import logging
 import math
 from dataclasses import dataclass
 
+from phoenix.core.decision import Decisions
 from phoenix.core.metrics import Scores
 from phoenix.core.observer import Observer, RunningTrial, Status
 from phoenix.core.trial import TrainedTower, Trial
@@ -145,7 +146,12 @@ class Supervisor(abc.ABC):
         self._record(outcome)
 
     def _store(
-        self, outcome: Outcome, running: Running, metrics: Scores, towers: tuple[TrainedTower, ...]
+        self,
+        outcome: Outcome,
+        running: Running,
+        metrics: Scores,
+        towers: tuple[TrainedTower, ...],
+        decisions: Decisions,
     ) -> Trial:
         """Records an outcome, with the reason if the trial was ordered to stop."""
         if outcome.state == "interrupted" and running.interruption:
@@ -153,7 +159,7 @@ class Supervisor(abc.ABC):
             if not outcome.weights:
                 reason += f"; {outcome.reason or 'its worker was ended before it could save'}"
             outcome = dataclasses.replace(outcome, reason=reason)
-        return self._recorder.finish(outcome, metrics, towers)
+        return self._recorder.finish(outcome, metrics, towers, decisions)
 
     def _end_or_shorten(self, trial: Trial, running: Running, step: int) -> None:
         """Announces a trial's end, or lets a paused one go on. `step` is 0 if it saved no checkpoint."""

@@ -16,7 +16,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 SPEC_FLAGS = """spec data label task validation_data test_data encoding objective max_trials time_limit
     trial_time_limit seed folds train_steps batch_size workers gpus_per_worker set module
-    max_size max_ram max_latency"""
+    max_size max_ram max_latency false_positive_cost false_negative_cost"""
 LAUNCH_FLAGS = "out executor ray_address"
 NEW_ROWS_FLAGS = "data encoding decimal_mark day_first trial export module"
 FLAGS = {
@@ -27,11 +27,11 @@ FLAGS = {
     "refit": "trial time_limit data validation_data test_data encoding module",
     "submit": """nodes gpus_per_node cpus_per_node time partition account mem job_name setup sbatch
         max_requeues dry_run""",
-    "predict": f"{NEW_ROWS_FLAGS} out",
-    "evaluate": f"{NEW_ROWS_FLAGS} format",
+    "predict": f"{NEW_ROWS_FLAGS} out threshold interval",
+    "evaluate": f"{NEW_ROWS_FLAGS} format threshold",
     "trials": "format pareto",
     "show": "trial",
-    "export": "format out trial quantize int8 data encoding module",
+    "export": "format out trial interval quantize int8 data encoding module",
     "report": "out tensorboard",
     "simulate": """table encoding parameters objective goal strategy max_trials repeats seed workers cost plot
         pareto set format module""",

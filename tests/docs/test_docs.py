@@ -38,7 +38,7 @@ def test_the_example_provider_supplies_data(monkeypatch):
     monkeypatch.setattr(providers, "_PROVIDERS", {})
     exec(example("providers.md", "python"), {})
     prepared = planned(request("", 'data.path: "provider:demand"', "objective: covered maximize: true"))
-    assert prepared.data.score_baseline(prepared.folds).keys() >= {"covered", "provider_loss"}
+    assert prepared.baseline.keys() >= {"covered", "provider_loss"}
 
 
 def test_the_page_of_strategies_lists_every_one():

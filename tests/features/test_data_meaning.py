@@ -294,7 +294,9 @@ def test_folds_are_seeded_and_stratified():
 
 def test_the_baseline_predicts_the_classes_shares(load):
     dataset = load(FRAME.assign(grade=np.resize(["a", "a", "a", "b"], 100)))
-    baseline = dataset.score_baseline(Folds.of_independent_rows(dataset.split(5, 0)))
+    baseline = dataset.pipeline.score_rows(
+        dataset.rows, dataset.baseline_logits(Folds.of_independent_rows(dataset.split(5, 0)))
+    )
     assert baseline["accuracy"] == 0.75
     assert baseline["log_loss"] == pytest.approx(-0.75 * np.log(0.75) - 0.25 * np.log(0.25))
 

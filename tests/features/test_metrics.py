@@ -20,6 +20,7 @@ def test_class_scores_worked_out_by_hand():
             "accuracy": 3 / 5,
             "balanced_accuracy": (2 / 3 + 1 / 2) / 2,
             "f1": 1 / 2,
+            "mcc": (1 * 2 - 1 * 1) / 6,
             "roc_auc": 5 / 6,
             "pr_auc": (1 + 2 / 3) / 2,
         }
@@ -50,7 +51,13 @@ def test_each_metric_prefers_the_better_predictions(metric):
         if metric.task == "regression":
             return metric.as_loss(score_regression(y_true, predicted, weights)[metric.name])
         return metric.as_loss(
-            score_classes(y_true, 0.1 + 0.7 * np.eye(3)[predicted], weights, None)[metric.name]
+            score_classes(
+                y_true,
+                0.1 + 0.7 * np.eye(3)[predicted],
+                weights,
+                None,
+                costs=((0, 1, 2), (3, 0, 1), (1, 1, 0)),
+            )[metric.name]
         )
 
     assert loss(y_true) < loss(np.roll(y_true, 1))
@@ -84,6 +91,7 @@ def test_class_scores_equal_scikit_learns(seed):
         for name, area in (("roc_auc", metrics.roc_auc_score), ("pr_auc", metrics.average_precision_score))
     } | {
         "balanced_accuracy": metrics.balanced_accuracy_score(y_true, predicted, sample_weight=weights),
+        "mcc": metrics.matthews_corrcoef(y_true, predicted, sample_weight=weights),
         "f1": metrics.f1_score(y_true, predicted, labels=about, average="macro", sample_weight=weights),
     }
     scores = score_classes(y_true, chances, weights, positive)

@@ -9,25 +9,31 @@ import warnings
 
 import numpy as np
 
-from phoenix.core.arrays import Array
+from phoenix.core.arrays import Array, NamedArrays
+from phoenix.core.decision import Floats
 from phoenix.core.metrics import Scores, finite_scores
+
+Costs = tuple[Floats, ...]  # by the actual class and then the predicted one; empty if none were given
 
 _VALUES_AT_ONCE = 1 << 13  # Scoring more at once would overflow the CPU's cache.
 
 
-def score_classes(y_true: Array, probabilities: Array, weights: Array, positive: int | None) -> Scores:
+def score_classes(
+    y_true: Array,
+    probabilities: Array,
+    weights: Array,
+    positive: int | None,
+    y_pred: Array | None = None,
+    costs: Costs = (),
+) -> Scores:
     """Computes the metrics of classes. A label of -1 is an unknown class, which no prediction matches.
 
-    F1 and the AUCs are those of class `positive`, or else macro averages.
+    F1 and the AUCs are those of class `positive`, or else macro averages. `y_pred` is by default the argmax.
     """
-    y_pred, present, weights = probabilities.argmax(axis=1), np.unique(y_true), weights.astype(float)
+    y_pred = probabilities.argmax(axis=1) if y_pred is None else y_pred
+    present, weights = np.unique(y_true), weights.astype(float)
     about = present[present >= 0] if positive is None else np.array([positive])
     given = np.where(y_true >= 0, probabilities[np.arange(len(y_true)), y_true], 0)
-    # These count by class, after a first place for -1.
-    actual, claimed, right = (
-        np.bincount(classes + 1, counted, probabilities.shape[1] + 1)
-        for classes, counted in ((y_true, weights), (y_pred, weights), (y_true, weights * (y_pred == y_true)))
-    )
     with np.errstate(invalid="ignore", divide="ignore"):  # These rows may lack some classes.
         step = max(_VALUES_AT_ONCE // len(y_true), 1)
         areas = [
@@ -36,14 +42,44 @@ def score_classes(y_true: Array, probabilities: Array, weights: Array, positive:
             if len(present) > 1
         ]
         roc_auc, pr_auc = np.hstack(areas).mean(axis=1) if areas else (math.nan, math.nan)
-        return finite_scores(
-            log_loss=np.average(-np.log(np.maximum(given, 1e-15)), weights=weights),
-            accuracy=right.sum() / actual.sum(),
-            balanced_accuracy=(right / actual)[actual > 0].mean(),
-            f1=np.nan_to_num(2 * right / (actual + claimed))[about + 1].sum() / np.float64(len(about)),
-            roc_auc=roc_auc,
-            pr_auc=pr_auc,
-        )
+    return finite_scores(
+        log_loss=np.average(-np.log(np.maximum(given, 1e-15)), weights=weights),
+        **score_decisions(y_true, y_pred, weights, probabilities.shape[1], positive, costs),
+        roc_auc=roc_auc,
+        pr_auc=pr_auc,
+    )
+
+
+def score_decisions(
+    y_true: Array, y_pred: Array, weights: Array, classes: int, positive: int | None, costs: Costs
+) -> dict[str, float]:
+    """Computes the metrics that see only the predicted classes. An unknown class has the highest cost."""
+    # These count by class, after a first place for -1.
+    right, actual, claimed = (
+        np.bincount(numbers + 1, counted, classes + 1)
+        for numbers, counted in ((y_true, weights * (y_pred == y_true)), (y_true, weights), (y_pred, weights))
+    )
+    about = np.flatnonzero(actual[1:]) if positive is None else np.array([positive])
+    scores = {name: float(x) for name, x in score_counts(right, actual, claimed, about + 1).items()}
+    if costs:
+        each = np.where(y_true >= 0, np.array(costs)[y_true, y_pred], np.max(costs))
+        scores["cost"] = np.average(each, weights=weights)
+    return scores
+
+
+def score_counts(right: Array, actual: Array, claimed: Array, about: Array | list[int]) -> NamedArrays:
+    """Computes metrics from counts, whose last axis is the class. F1 is the mean of the classes `about`."""
+    total = actual.sum(axis=-1)
+    variances = [(x * (x.sum(axis=-1, keepdims=True) - x)).sum(axis=-1) for x in (actual, claimed)]
+    covariance = total * right.sum(axis=-1) - (actual * claimed).sum(axis=-1)
+    deviations = np.sqrt(variances[0] * variances[1])
+    with np.errstate(invalid="ignore", divide="ignore"):  # Some classes may be absent, or never predicted.
+        return {
+            "accuracy": right.sum(axis=-1) / total,
+            "balanced_accuracy": np.nanmean(right / actual, axis=-1),
+            "f1": np.nan_to_num(2 * right / (actual + claimed))[..., about].sum(axis=-1) / len(about),
+            "mcc": np.where(deviations > 0, covariance / deviations, 0),
+        }
 
 
 def _areas(is_positive: Array, scores: Array, weights: Array) -> Array:
@@ -59,15 +95,20 @@ def _areas(is_positive: Array, scores: Array, weights: Array) -> Array:
     return np.stack([roc, np.nan_to_num(np.nansum(new * found / (found + wrong), axis=1) / found[:, -1])])
 
 
-def score_tags(y_true: Array, probabilities: Array, weights: Array) -> Scores:
-    """Computes the subset accuracy, and the rest as means over the tags that these rows can score."""
+def score_tags(
+    y_true: Array, probabilities: Array, weights: Array, y_pred: Array | None = None, costs: Costs = ()
+) -> Scores:
+    """Computes the subset accuracy, the cost of all tags, and means over the tags that the rows can score."""
+    y_pred = (probabilities > 0.5 if y_pred is None else y_pred).astype(int)
     by_tag = [
-        score_classes(marks.astype(int), np.column_stack([1 - given, given]), weights, 1)
-        for marks, given in zip(y_true.T, probabilities.T, strict=True)
+        score_classes(marks.astype(int), np.column_stack([1 - given, given]), weights, 1, chosen, costs)
+        for marks, given, chosen in zip(y_true.T, probabilities.T, y_pred.T, strict=True)
     ]
     varying = [scores for scores in by_tag if scores["roc_auc"] is not None]
     with warnings.catch_warnings(action="ignore"):  # No tag may vary, and then the means are NaN.
         means = {name: np.mean([scores[name] or 0 for scores in varying]) for name in by_tag[0]}
     means["log_loss"] = np.mean([scores["log_loss"] or 0 for scores in by_tag])
-    means["accuracy"] = np.average(((probabilities > 0.5) == y_true).all(axis=1), weights=weights)
+    means["accuracy"] = np.average((y_pred == y_true).all(axis=1), weights=weights)
+    if costs:
+        means["cost"] = np.sum([scores["cost"] or 0 for scores in by_tag])
     return finite_scores(**{name: float(mean) for name, mean in means.items()})

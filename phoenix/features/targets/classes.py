@@ -2,7 +2,7 @@
 
 import itertools
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -11,17 +11,20 @@ from scipy.special import softmax
 from phoenix.core import ceilings
 from phoenix.core.arrays import Array, NamedArrays, Tensor
 from phoenix.core.codecs import Record
+from phoenix.core.decision import Decision
 from phoenix.core.errors import UserError, suggest
-from phoenix.core.metrics import Scores
+from phoenix.core.metrics import ErrorCosts, Metric, Scores
 from phoenix.core.schema import TargetField
 from phoenix.data import cells
 from phoenix.data.options import DataOptions
 from phoenix.data.spellings import indices_among
 from phoenix.data.table import Table
-from phoenix.features.targets.class_metrics import score_classes
+from phoenix.features.exporting.graph_ops import constant
+from phoenix.features.targets.class_metrics import Costs, score_classes
 from phoenix.features.targets.tags import SEPARATORS
 from phoenix.features.targets.target import MOST_CLASSES_SHOWN, Target, listed
 from phoenix.features.targets.task_inference import FEW_CLASSES
+from phoenix.features.targets.thresholds import best_class_weights, best_threshold
 from phoenix.features.transforms.category import count_categories
 from phoenix.system.lazy_keras import ops, pa, tf
 
@@ -136,9 +139,19 @@ class ClassTarget(Target):
             )
 
     def predictions(self, logits: Array) -> NamedArrays:
-        probabilities = softmax(logits.astype(float), axis=1) if len(logits) else logits
+        probabilities = self.probabilities(logits)
         columns = {f"probability_{name}": probabilities[:, i] for i, name in enumerate(self.classes)}
-        return {"prediction": np.array(self.classes, object)[logits.argmax(axis=1)], **columns}
+        return {"prediction": np.array(self.classes, object)[self.decide(probabilities)], **columns}
+
+    def probabilities(self, logits: Array) -> Array:
+        return softmax(logits.astype(float) / self.decision.temperature, axis=1) if len(logits) else logits
+
+    def decide(self, probabilities: Array) -> Array:
+        decision, positive = self.decision, self.positive or 0
+        if decision.thresholds:
+            return np.where(probabilities[:, positive] > decision.thresholds[0], positive, 1 - positive)
+        weighted = probabilities * decision.class_weights if decision.class_weights else probabilities
+        return (weighted @ -np.array(self.costs) if decision.minimizes_cost else weighted).argmax(axis=1)
 
     def typed_choices(self) -> Array:
         if not self.dtype:
@@ -157,7 +170,8 @@ class ClassTarget(Target):
         return np.log(np.bincount(y_true, weights, self.outputs) + 1e-12)
 
     def score(self, y_true: Array, logits: Array, weights: Array) -> Scores:
-        return score_classes(y_true, softmax(logits.astype(float), axis=1), weights, self.positive)
+        given = self.probabilities(logits)
+        return score_classes(y_true, given, weights, self.positive, self.decide(given), self.costs)
 
     def error_analysis(self, y_true: Array, logits: Array) -> Record:
         """Returns the confusion matrix of the commonest classes, with the rest as one."""
@@ -168,14 +182,72 @@ class ClassTarget(Target):
         place = np.full(self.outputs, len(common))
         place[common] = np.arange(len(common))
         counts = np.zeros((len(names), len(names)), int)
-        np.add.at(counts, (place[y_true], place[logits.argmax(axis=1)]), 1)
+        np.add.at(counts, (place[y_true], place[self.decide(self.probabilities(logits))]), 1)
         return {"rows": names, "columns": names, "counts": counts.tolist(), "isConfusion": True}
 
-    def logits_of(self, output: Array, temperature: float) -> Array:
-        return temperature * np.log(np.maximum(output, np.finfo(float).tiny))
+    @property
+    def threshold_count(self) -> int:
+        return int(self.positive is not None)
+
+    def cost_matrix(self, costs: ErrorCosts) -> Costs:
+        matrix, about = 1 - np.eye(self.outputs), f'the label "{self.name}"'
+        if self.positive is not None:
+            matrix[1 - self.positive, self.positive] = costs.false_positive
+            matrix[self.positive, 1 - self.positive] = costs.false_negative
+        elif not costs.pairs:
+            raise UserError(
+                f"False positives and negatives are for two classes, but {about} has {self.outputs}. "
+                'List the costs in the spec, as in error_costs { actual: "a" predicted: "b" cost: 5 }.'
+            )
+        for *names, cost in costs.pairs:
+            if _UNKNOWN_CLASS in (pair := tuple(indices_among(self.classes, names, _UNKNOWN_CLASS))):
+                name = names[pair.index(_UNKNOWN_CLASS)]
+                raise UserError(f'error_costs: {about} has no class "{name}".{suggest(name, self.classes)}')
+            matrix[pair] = cost
+        return tuple(map(tuple, matrix.tolist()))
+
+    def best_rule(
+        self, metric: Metric, logits: Array, y_true: Array, weights: Array, *, were_balanced: bool
+    ) -> Decision:
+        given, positive = self.probabilities(logits), self.positive
+        if positive is None:
+            own = best_class_weights(metric, given, y_true, weights, were_balanced=were_balanced)
+            return replace(self.decision, class_weights=own, minimizes_cost=metric.name == "cost")
+        costs = self.costs if positive else tuple(row[::-1] for row in self.costs[::-1])
+        threshold = best_threshold(metric, given[:, positive], y_true == positive, weights, costs)
+        return replace(self.decision, thresholds=(threshold,))
+
+    def describe_rule(self) -> str:
+        if thresholds := self.decision.thresholds:
+            return f'"{self.classes[self.positive or 0]}" above the probability threshold {thresholds[0]:g}'
+        if self.decision.minimizes_cost:
+            return "the class of the lowest expected cost"
+        weights = self.decision.class_weights
+        return f"the likeliest class, after weights from {min(weights):g} to {max(weights):g} by frequency"
+
+    def decision_graph(self, probabilities: Tensor) -> Tensor:
+        decision, positive = self.decision, self.positive or 0
+        if decision.thresholds:
+            is_positive = ops.cast(probabilities[..., positive] > decision.thresholds[0], "int32")
+            return is_positive if positive else 1 - is_positive
+        if decision.class_weights:
+            probabilities = probabilities * constant(decision.class_weights)
+        if decision.minimizes_cost:
+            probabilities = ops.matmul(probabilities, -np.array(self.costs, np.float32))
+        return ops.argmax(probabilities, axis=-1)
+
+    def rule(self) -> Record:
+        decision = self.decision
+        if decision.thresholds:
+            return {"threshold": decision.thresholds[0], "positive_index": self.positive}
+        weights = {"class_weights": decision.class_weights} if decision.class_weights else {}
+        return weights | ({"costs": self.costs} if decision.minimizes_cost else {})
+
+    def logits_of(self, output: Array) -> Array:
+        return self.decision.temperature * np.log(np.maximum(output, np.finfo(float).tiny))
 
     def string_outputs(self, output: Tensor) -> dict[str, Tensor]:
-        return {"prediction": tf.gather(self.classes, tf.argmax(output, -1))}
+        return {"prediction": tf.gather(self.classes, self.decision_graph(output))}
 
     @staticmethod
     def loss(logits: Array, targets: Array) -> Array:

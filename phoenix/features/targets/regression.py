@@ -14,6 +14,7 @@ from phoenix.data.cells import is_missing_number
 from phoenix.data.options import DataOptions
 from phoenix.data.table import Table
 from phoenix.features.exporting.precision import OUTPUT_GAP, Offset
+from phoenix.features.targets.intervals import bounds
 from phoenix.features.targets.target import Target
 from phoenix.system.lazy_keras import layers, ops
 
@@ -65,6 +66,12 @@ class RegressionTarget(Target):
     def predictions(self, logits: Array) -> NamedArrays:
         return {"prediction": logits[:, 0].astype(float) * self.scale + self.mean}
 
+    def bounds(self, logits: Array) -> NamedArrays:
+        if not self.interval:
+            return {}
+        lower, upper = (self.predictions(side)["prediction"] for side in bounds(self.interval, logits))
+        return {"lower": lower, "upper": upper}
+
     def typed(self, predicted: Array) -> Array:
         import pandas as pd  # This import is slow.
 
@@ -86,14 +93,21 @@ class RegressionTarget(Target):
     def offset(self) -> Offset | None:
         return Offset.if_needed(self.mean, self.scale, OUTPUT_GAP)
 
-    def graph(self, logits: Tensor, temperature: float, name: str) -> Tensor:
+    def graph(self, logits: Tensor, name: str) -> Tensor:
         offset = self.offset or Offset()
         return layers.Rescaling(self.scale / offset.unit, offset.of(self.mean), name=name)(logits)
 
-    def decoding(self, temperature: float) -> Record:
+    def decoding(self) -> Record:
         return {"origin": self.mean, "unit": self.scale}
 
-    def logits_of(self, output: Array, temperature: float) -> Array:
+    def rule(self) -> Record:
+        if not (interval := self.interval):
+            return {}
+        knots = [self.mean + self.scale * knot for knot in interval.knots]
+        below, above = ([self.scale * x for x in side] for side in (interval.below, interval.above))
+        return {"interval": {"level": interval.level, "predictions": knots, "below": below, "above": above}}
+
+    def logits_of(self, output: Array) -> Array:
         return (output - self.mean) / self.scale
 
     @staticmethod

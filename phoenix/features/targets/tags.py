@@ -2,7 +2,7 @@
 
 import logging
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,15 +11,18 @@ from scipy.special import expit, logit
 from phoenix.core import ceilings
 from phoenix.core.arrays import Array, NamedArrays, Tensor
 from phoenix.core.codecs import Record
+from phoenix.core.decision import Decision
 from phoenix.core.errors import UserError
-from phoenix.core.metrics import Scores
+from phoenix.core.metrics import ErrorCosts, Metric, Scores
 from phoenix.core.schema import TargetField
 from phoenix.data import cells
 from phoenix.data.label_cells import LIST_ITEM, has_tags, label_texts
 from phoenix.data.options import DataOptions
 from phoenix.data.table import Table
-from phoenix.features.targets.class_metrics import score_tags
+from phoenix.features.exporting.graph_ops import constant
+from phoenix.features.targets.class_metrics import Costs, score_tags
 from phoenix.features.targets.target import MOST_CLASSES_SHOWN, Target, listed
+from phoenix.features.targets.thresholds import best_threshold
 from phoenix.system.lazy_keras import ops, pa
 
 logger = logging.getLogger(__name__)
@@ -127,26 +130,61 @@ class TagsTarget(Target):
         return f'multi-label column "{self.name}", {self.outputs} tags: {listed(self.tags)}'
 
     def predictions(self, logits: Array) -> NamedArrays:
-        probabilities, tags = expit(logits.astype(float)), np.array(self.tags, object)
-        chosen = np.array([self.separator.join(tags[row]) for row in logits > 0], object)
+        probabilities, tags = self.probabilities(logits), np.array(self.tags, object)
+        chosen = np.array([self.separator.join(tags[row]) for row in self.decide(probabilities)], object)
         return {"prediction": chosen} | {f"probability_{t}": probabilities[:, i] for i, t in enumerate(tags)}
+
+    def probabilities(self, logits: Array) -> Array:
+        return expit(logits.astype(float) / self.decision.temperature)
+
+    def decide(self, probabilities: Array) -> Array:
+        return np.greater(probabilities, self.decision.thresholds or 0.5)
 
     def baseline_logits(self, y_true: Array, weights: Array) -> Array:
         return logit(np.clip(np.average(y_true, axis=0, weights=weights), 1e-12, 1 - 1e-12))
 
     def score(self, y_true: Array, logits: Array, weights: Array) -> Scores:
-        return score_tags(y_true, expit(logits.astype(float)), weights)
+        given = self.probabilities(logits)
+        return score_tags(y_true, given, weights, self.decide(given), self.costs)
 
     def error_analysis(self, y_true: Array, logits: Array) -> Record:
         """Counts how often each of the commonest tags was found, missed and falsely given."""
-        has, given = y_true > 0, logits > 0
+        has, given = y_true > 0, self.decide(self.probabilities(logits))
         common = np.argsort(-has.sum(axis=0), kind="stable")[:MOST_CLASSES_SHOWN]
         counts = np.stack([has & given, has & ~given, ~has & given], axis=-1).sum(axis=0)[common]
         names = [self.tags[tag] for tag in common]
         return {"rows": names, "columns": ["found", "missed", "false"], "counts": counts.tolist()}
 
-    def logits_of(self, output: Array, temperature: float) -> Array:
-        return temperature * logit(np.clip(output, np.finfo(float).tiny, 1 - np.finfo(float).epsneg))
+    @property
+    def threshold_count(self) -> int:
+        return self.outputs
+
+    def cost_matrix(self, costs: ErrorCosts) -> Costs:
+        if costs.pairs:
+            remedy = "Pass --false_positive_cost and --false_negative_cost, which hold for each tag."
+            raise UserError(f'error_costs is for classes, but the label "{self.name}" has tags. {remedy}')
+        return (0.0, costs.false_positive), (costs.false_negative, 0.0)
+
+    def best_rule(
+        self, metric: Metric, logits: Array, y_true: Array, weights: Array, *, were_balanced: bool
+    ) -> Decision:
+        by_tag = zip(self.probabilities(logits).T, y_true.T > 0, strict=True)
+        thresholds = tuple(best_threshold(metric, given, has, weights, self.costs) for given, has in by_tag)
+        return replace(self.decision, thresholds=thresholds)
+
+    def describe_rule(self) -> str:
+        thresholds = self.decision.thresholds
+        return f"each tag above a threshold of its own, from {min(thresholds):g} to {max(thresholds):g}"
+
+    def decision_graph(self, probabilities: Tensor) -> Tensor:
+        return ops.cast(probabilities > constant(self.decision.thresholds or [0.5]), "int32")
+
+    def rule(self) -> Record:
+        return {"thresholds": self.decision.thresholds} if self.decision.thresholds else {}
+
+    def logits_of(self, output: Array) -> Array:
+        inside = np.clip(output, np.finfo(float).tiny, 1 - np.finfo(float).epsneg)
+        return self.decision.temperature * logit(inside)
 
     @staticmethod
     def loss(logits: Array, targets: Array) -> Array:

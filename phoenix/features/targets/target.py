@@ -1,18 +1,21 @@
 """A Target holds all that is particular to one kind of label, from its cells to its export."""
 
 import contextlib
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from phoenix.core.arrays import Array, NamedArrays, Tensor
 from phoenix.core.codecs import Record, Storable
-from phoenix.core.metrics import Scores, Task
+from phoenix.core.decision import MOST_LIKELY, Decision, Interval
+from phoenix.core.errors import UserError
+from phoenix.core.metrics import ErrorCosts, Metric, Scores, Task
 from phoenix.core.schema import TargetField
 from phoenix.data.options import DataOptions
 from phoenix.data.table import Table
 from phoenix.features.exporting.precision import Offset
+from phoenix.features.targets.class_metrics import Costs
 from phoenix.system.lazy_keras import layers, ops
 
 MOST_CLASSES_SHOWN = 30  # A summary or a report shows at most this many classes or tags.
@@ -22,10 +25,15 @@ MOST_CLASSES_SHOWN = 30  # A summary or a report shows at most this many classes
 class Target(Storable):
     """Defines what each kind of label supplies. An instance is fitted to one column.
 
-    `y_true` holds labels as `read` returns them, and `targets` holds them as `encode` does.
+    `y_true` holds labels as `read` returns them, and `targets` holds them as `encode` does. `logits` are
+    a model's own: the methods that take them apply the `decision`.
     """
 
     name: str  # the name of the label's column
+    _: KW_ONLY  # These are not stored with it. They come from a trial, the spec and a command.
+    decision: Decision = MOST_LIKELY
+    costs: Costs = ()
+    interval: Interval | None = None
 
     kind: ClassVar[str]  # the key in the registry, by which a worker finds the losses
     task: ClassVar[Task] = "classification"
@@ -105,6 +113,18 @@ class Target(Storable):
         """Returns the column "prediction", and then one of probabilities for each of the `choices`."""
         raise NotImplementedError
 
+    def bounds(self, logits: Array) -> NamedArrays:
+        """Returns the columns "lower" and "upper", if the target has an `interval`."""
+        return {}
+
+    def probabilities(self, logits: Array) -> Array:
+        """Returns a calibrated probability for each of the `choices`."""
+        raise NotImplementedError
+
+    def decide(self, probabilities: Array) -> Array:
+        """Returns what the decision predicts, in the form of `y_true`."""
+        raise NotImplementedError
+
     def typed_choices(self) -> Array:
         """Returns the `choices` as numbers or booleans if all of them look so, and else as texts."""
         if self.choices and all(text.casefold() in ("true", "false") for text in self.choices):
@@ -131,6 +151,27 @@ class Target(Storable):
         """Returns the data of a report's table or plot of errors."""
         raise NotImplementedError
 
+    # Deciding
+
+    @property
+    def threshold_count(self) -> int:
+        """Returns the number of thresholds that a decision has, which is 0 if it can have none."""
+        return 0
+
+    def cost_matrix(self, costs: ErrorCosts) -> Costs:
+        """Returns the costs by the numbers of the classes. Raises a UserError if they do not fit."""
+        raise UserError(f'Errors have costs only in a classification, but "{self.name}" is a {self.task}.')
+
+    def best_rule(
+        self, metric: Metric, logits: Array, y_true: Array, weights: Array, *, were_balanced: bool
+    ) -> Decision:
+        """Adds the metric's best rule to the decision. In training, the classes may have been balanced."""
+        raise NotImplementedError
+
+    def describe_rule(self) -> str:
+        """Says what the decision predicts, if it has a rule."""
+        raise NotImplementedError
+
     # Exporting
 
     @property
@@ -138,16 +179,24 @@ class Target(Storable):
         """Returns the offset that an export predicts, if float32 would round the prediction too much."""
         return None
 
-    def graph(self, logits: Tensor, temperature: float, name: str) -> Tensor:
-        """Does what `predictions` does, in stock Keras layers, of which the last has this name."""
-        scaled = logits if temperature == 1 else logits / temperature
+    def graph(self, logits: Tensor, name: str) -> Tensor:
+        """Does what `probabilities` does, in stock Keras layers, of which the last has this name."""
+        scaled = logits if self.decision.temperature == 1 else logits / self.decision.temperature
         return layers.Activation(self.keras_activation, name=name)(scaled)
 
-    def decoding(self, temperature: float) -> Record:
-        """Tells the client of an int8 export, which gives logits, how to do what `graph` does."""
-        return {"activation": self.keras_activation, "temperature": temperature}
+    def decision_graph(self, probabilities: Tensor) -> Tensor:
+        """Does what `decide` does, in Keras's operations. The result is int32."""
+        raise NotImplementedError
 
-    def logits_of(self, output: Array, temperature: float) -> Array:
+    def decoding(self) -> Record:
+        """Tells the client of an int8 export, which gives logits, how to do what `graph` does."""
+        return {"activation": self.keras_activation, "temperature": self.decision.temperature}
+
+    def rule(self) -> Record:
+        """Tells the client of any export how to do what `decide` or `bounds` does, unless it is as usual."""
+        return {}
+
+    def logits_of(self, output: Array) -> Array:
         """Returns logits for which an export gives this output, which must not be an offset."""
         raise NotImplementedError
 

@@ -43,6 +43,11 @@ class Targets:
     def __iter__(self) -> Iterator[Target]:
         return (task.target for task in self.tasks)
 
+    def changed(self, change: Callable[[int, Target], Target]) -> "Targets":
+        """Returns the tasks with other targets, which `change` makes of each one's index and target."""
+        tasks = (replace(task, target=change(index, task.target)) for index, task in enumerate(self.tasks))
+        return replace(self, tasks=tuple(tasks))
+
     @cached_property
     def schema(self) -> Schema:
         """Returns a schema that has these targets, and no inputs yet."""
@@ -112,13 +117,13 @@ class Targets:
 
     def predictions(self, logits: Array) -> NamedArrays:
         """Returns the columns of `phoenix predict`."""
-        outputs = self.schema.logit_slices
-        return self.named(lambda index: self[index].predictions(logits[:, outputs[index]]))
+        own = [logits[:, outputs] for outputs in self.schema.logit_slices]
+        return self.named(lambda index: self[index].predictions(own[index]) | self[index].bounds(own[index]))
 
     def typed(self, columns: NamedArrays) -> NamedArrays:
-        """Converts each prediction among these columns to the type that its label had."""
-        targets = self.named(lambda index: {"prediction": self[index]})
-        return columns | {name: target.typed(columns[name]) for name, target in targets.items()}
+        """Converts each prediction and bound among these columns to the type that its label had."""
+        targets = self.named(lambda index: dict.fromkeys(("prediction", "lower", "upper"), self[index]))
+        return columns | {name: one.typed(columns[name]) for name, one in targets.items() if name in columns}
 
     def score(self, y_true: Array, logits: Array, weights: Array) -> Scores:
         """Computes the metrics of each task that these rows have labels for."""

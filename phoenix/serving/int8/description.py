@@ -17,7 +17,8 @@ def describe_int8(predictor: Predictor, file: bytes, form: str, arena_bytes: int
         result
         | {"label": target.name, "start": part.start, "count": target.outputs}
         | ({target.kind: target.choices} if target.choices else {})
-        | target.decoding(predictor.temperature)
+        | target.decoding()
+        | target.rule()
         for target, part in zip(predictor.pipeline.targets, schema.logit_slices, strict=True)
     ]
     return {

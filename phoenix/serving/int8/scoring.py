@@ -57,8 +57,7 @@ class Comparison:
         """Returns both models' scores, and their differences in probability or in the label's deviations."""
         logits, targets, gaps = self._logits(file), self.predictor.pipeline.targets, []
         for target, part in zip(targets, self.predictor.schema.logit_slices, strict=True):
-            temperature = self.predictor.temperature if target.has_probabilities else 1
-            ours, theirs = (target.predictions(x[:, part] / temperature) for x in (logits, self.float_logits))
+            ours, theirs = (target.predictions(x[:, part]) for x in (logits, self.float_logits))
             names = list(ours)[target.has_probabilities :]
             gaps.append(np.max([np.abs(ours[name] - theirs[name]) for name in names], axis=0) / target.unit)
         return {

@@ -24,23 +24,18 @@ def docstring(interface: Interface, folds: int, constants: Constants) -> list[st
     trial, names = interface.predictor.trial, [tensor.name for tensor in interface.signature]
     model = f"an ensemble of {len(trial.towers)} towers" if len(trial.towers) > 1 else "one tower"
     model += f", averaged over {folds} folds" if folds > 1 else ""
-    results = interface.outputs[0].graph_name if not is_named(interface) else "outputs"
+    results = interface.outputs[0].graph_name if not interface.names_outputs else "outputs"
     usage = f"{results} = build().predict({names[0] if len(names) == 1 else 'inputs'})"
     lines = [f'"""Defines the trained model of trial {trial.id}: {model}.', "", INDENT + usage, ""]
     lines.append("Input:" if len(names) == 1 else "Inputs, as a list in this order:")
     for one in interface.inputs:
         for tensor, content in zip(one.signature, _contents(one, interface, constants), strict=False):
             lines += _entry(tensor, content)
-    lines += ["", "Outputs, as a dict:" if is_named(interface) else "Output:"]
-    for output in interface.outputs:
+    lines += ["", "Outputs, as a dict:" if interface.names_outputs else "Output:"]
+    for output in interface.outputs_with_bounds:
         shape = (*[None] * interface.predictor.schema.per_step, output.target.outputs)
         lines += _entry(TensorSpec(output.graph_name, "float32", shape), _meaning(output, constants))
     return [*lines, "", "Dropout and augmentation, which only act in training, are left out.", '"""']
-
-
-def is_named(interface: Interface) -> bool:
-    """Returns whether the model gives a dict of outputs."""
-    return len(interface.outputs) > 1 or bool(interface.outputs[0].target.offset)
 
 
 def _entry(tensor: TensorSpec, content: str) -> list[str]:
@@ -86,8 +81,11 @@ def _meaning(output: Output, constants: Constants) -> str:
     target, prefix = output.target, output.prefix.upper()
     if target.choices:
         choices = constants.name(prefix + target.kind.upper(), literal(list(target.choices)))
-        return f"The probability of each of {choices}."
+        rule = " Predict by the function below that takes these, and not by the largest."
+        return f"The probability of each of {choices}.{rule if output.decision_name else ''}"
     label = constants.name(f"{prefix}TARGET", literal(target.name))
+    if output.bound and target.interval:
+        label += f"'s {output.bound} bound at the level {target.interval.level:g}"
     if offset := target.offset:
         return (
             f"The value of {label} is {float(offset.origin)!r} + {float(offset.unit)!r} * this, in float64."

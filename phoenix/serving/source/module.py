@@ -21,7 +21,7 @@ from phoenix.serving.interface import Interface
 from phoenix.serving.runtimes import SOURCE_FILE, WEIGHTS_FILE
 from phoenix.serving.source import code
 from phoenix.serving.source.code import INDENT, Code, Unwritable, call, literal, unused_name
-from phoenix.serving.source.docstring import docstring, is_named
+from phoenix.serving.source.docstring import docstring
 from phoenix.serving.source.functions import RESERVED, Constants, Function, Stage
 from phoenix.serving.source.steps import Steps, variables_of
 
@@ -76,6 +76,7 @@ class _Module:
         body = [*self._inputs(interface, bag.input_tensors), *self._logits()]
         given = code.listed(map(Code, self._raw)) if len(self._raw) > 1 else Code(next(iter(self._raw)))
         model = call("keras.Model", given, self._postprocess(served, interface, bag.outputs[0]))
+        self._decisions(interface)
         self._definitions.append(
             [
                 "def build(weights=WEIGHTS):",
@@ -154,15 +155,29 @@ class _Module:
 
     def _postprocess(self, served: keras.Model, interface: Interface, logits: Tensor) -> Code:
         """Defines the function from the logits to the model's outputs, and returns its call."""
-        names = [output.graph_name for output in interface.outputs]
+        names = [output.graph_name for output in interface.outputs_with_bounds]
         stages = [Stage("", served.outputs[0])]
-        if is_named(interface):
+        if interface.names_outputs:
             stages = [Stage("", served.output[name], self._new_name(name)) for name in names]
             stages.append(Stage("", served.output))
         inputs, summary = {"logits": logits, **self._raw}, "Turns logits into predictions."
         if any(one.offsets for one in interface.inputs):
             summary += " An input that was not converted may give NaN."
         return self._define("postprocess", summary, inputs, stages, layer_names=names)
+
+    def _decisions(self, interface: Interface) -> None:
+        """Defines a function from the probabilities to the prediction, for each task that has a rule."""
+        for output in (one for one in interface.outputs if one.decision_name):
+            target, steps = output.target, [None] * self._predictor.schema.per_step
+            given = keras.Input((*steps, target.outputs))
+            result = (
+                "1 for each predicted tag, and else 0"
+                if target.is_multilabel
+                else "the predicted class's index"
+            )
+            stages = [Stage("", target.decision_graph(given))]
+            name = self._new_name(f"{output.prefix}decide")
+            self._define(name, f"Returns {result}.", {"probabilities": given}, stages)
 
     def _logits(self) -> list[str]:
         """Defines the towers, and returns the lines of `build` that average them over the folds."""

@@ -1,6 +1,7 @@
 """Lists the effects of the fields that decide what is tried, and for how long."""
 
 import itertools
+import json
 
 from fields.effects import DESCENT, RANDOM, ROWS, on, table
 from helpers.support import LARGE, SMALL
@@ -93,6 +94,11 @@ def beginnings(start):
     return lambda search: {tower[:2] for tower in search.towers[start:]}
 
 
+def cost_of_guessing(search):
+    """The baseline predicts the class that costs less. Of the 60 rows, 31 are "table", the positive class."""
+    return json.loads((search.folder / "run.json").read_text())["baseline"].get("cost")
+
+
 EFFECTS = [
     *on(
         DESCENT,
@@ -117,6 +123,9 @@ EFFECTS = [
             'objective: "accuracy"',
             lambda s: all(trial["objective"] == trial["metrics"]["accuracy"] for trial in s.trials),
         ),
+        ("false_positive_cost: 1000", cost_of_guessing, 31 / 60),
+        ("false_negative_cost: 1000", cost_of_guessing, 29 / 60),
+        ('error_costs { actual: "table" predicted: "cider" cost: 0.5 }', cost_of_guessing, 31 / 120),
         ("closing_ensemble.max_members: 2", lambda s: len(s.by_id[0]["towers"]), 2),
         ("closing_ensemble.pool_size: 3", lambda s: set(s.by_id[0]["parents"]) == set(s.best_towers()[:3])),
         ("resources.workers: 3", lambda s: s.workers.most_at_once, 3),

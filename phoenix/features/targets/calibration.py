@@ -1,0 +1,45 @@
+"""Calibrates probabilities by temperature scaling (Guo et al. 2017), where that helps on held-out rows."""
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from phoenix.core.arrays import Array
+from phoenix.core.folds import deal
+from phoenix.features.targets.target import Target
+
+_PARTS, _FEWEST_ROWS = 5, 100
+_MOST_VALUES = 100_000  # Every trial is calibrated, so this bounds the coordinator's time.
+# The gain must exceed this share of its standard error. It has already paid for the noise of the fit, so
+# calibrated logits pass by chance only about one time in twenty.
+_MARGIN = 0.5
+_RANGE = 0.25, 20.0  # Rows that are all right would otherwise drive the temperature to 0.
+
+
+def fit_temperature(target: Target, logits: Array, labels: Array, weights: Array, groups: Array) -> float:
+    """Returns the temperature of the lowest loss, or 1 if its gain on held-out groups may be noise."""
+    rows = np.random.default_rng(0).permutation(len(logits))[: max(_MOST_VALUES // target.outputs, 1000)]
+    logits, labels, weights, groups = logits[rows].astype(float), labels[rows], weights[rows], groups[rows]
+    distinct, groups = np.unique(groups, return_inverse=True)
+    if len(rows) < _FEWEST_ROWS or len(distinct) < _PARTS:
+        return 1.0
+    before = weights * target.loss(logits, labels)
+
+    def best_on(some: Array | slice) -> float:
+        own, own_labels, own_weights = logits[some], labels[some], weights[some]
+        found = minimize_scalar(
+            lambda log: own_weights @ target.loss(own / np.exp(log), own_labels),
+            bounds=np.log(_RANGE),
+            options={"xatol": 0.005},
+        )
+        return float(np.exp(found.x))
+
+    def helps(temperatures: Array) -> bool:
+        gains = np.bincount(groups, before - weights * target.loss(logits / temperatures[:, None], labels))
+        return bool(gains.mean() > _MARGIN * gains.std(ddof=1) / np.sqrt(len(gains)))
+
+    temperature = best_on(slice(None))
+    if not helps(np.array([temperature])):  # If it fails even on its own rows, the cross-fitting is spared.
+        return 1.0
+    parts = deal(groups, _PARTS)
+    cross_fitted = np.array([best_on(parts != part) for part in range(_PARTS)])
+    return round(temperature, 3) if helps(cross_fitted[parts]) else 1.0
