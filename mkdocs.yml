@@ -59,6 +59,7 @@ nav:
       - pretrained.md
       - python.md
       - validation.md
+      - splits.md
       - spec.md
       - tables.md
       - cells.md

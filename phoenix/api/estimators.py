@@ -4,7 +4,7 @@ import contextlib
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -26,8 +26,10 @@ from phoenix.api.process import Location
 from phoenix.api.released_pickles import unpickle
 from phoenix.api.requests import search_request
 from phoenix.api.searching import search
+from phoenix.api.splitters import FoldsLike
 from phoenix.core.arrays import Array, NamedArrays
 from phoenix.core.errors import UserError
+from phoenix.core.metrics import Task
 from phoenix.data.column_kinds import ColumnCells
 from phoenix.data.in_memory import frame_of
 from phoenix.data.options import COLUMN_FIELDS, Dialect
@@ -52,7 +54,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         false_positive_cost: float | None = None,
         false_negative_cost: float | None = None,
         strategy: str | None = None,
-        folds: int | None = None,
+        folds: FoldsLike | None = None,
+        split_by_group: str | None = None,
+        split_by_time: str | None = None,
         train_steps: int | None = None,
         batch_size: int | None = None,
         workers: int | None = None,
@@ -67,6 +71,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         self.pretrained, self.objective, self.strategy = pretrained, objective, strategy
         self.false_positive_cost, self.false_negative_cost = false_positive_cost, false_negative_cost
         self.folds, self.train_steps, self.batch_size, self.workers = folds, train_steps, batch_size, workers
+        self.split_by_group, self.split_by_time = split_by_group, split_by_time
         self.spec, self.set, self.modules, self.out = spec, set, modules, out
         self.random_state, self.verbose = random_state, verbose
 
@@ -88,7 +93,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         if stored := state.pop("model", None):
             self._predictor = Predictor.__new__(Predictor)
             self._predictor.restore(stored)
-        newer = "pretrained", "false_positive_cost", "false_negative_cost"  # than format 4's pickles
+        # A pickle from before format 5 lacks these parameters.
+        newer = "pretrained", "false_positive_cost", "false_negative_cost", "split_by_group", "split_by_time"
         super().__setstate__(dict.fromkeys(newer) | state)
 
     def __sklearn_tags__(self) -> Tags:
@@ -118,9 +124,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         y = check_array(y, dtype=dtype, ensure_2d=False, input_name="y", estimator=self)
         return column_or_1d(y, warn=True)
 
-    def _search(self, frame: pd.DataFrame, y: Array, task: Literal["classification", "regression"]) -> Self:
-        check_consistent_length(frame, y)
-        options = self.get_params()
+    def _search(self, frame: pd.DataFrame, y: Array, groups: Any, task: Task) -> Self:
+        check_consistent_length(frame, y, groups)
+        options = self.get_params(deep=False) | ({} if groups is None else {"split_by_group": groups})
         seed = options.pop("random_state")
         options["seed"] = seed if isinstance(seed, int) else check_random_state(seed).randint(2**31)
         label = "y" + "_" * max(map(len, frame.columns)) if "y" in map(str.casefold, frame.columns) else "y"
@@ -146,14 +152,17 @@ class PhoenixClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
     __module__ = "phoenix"  # A pickle then names only what is public.
 
-    def fit(self, X: _Inputs, y: ArrayLike) -> Self:
-        """Searches for a classifier of `y`. `X` is a matrix of numbers, a DataFrame or a dict of columns."""
+    def fit(self, X: _Inputs, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Searches for a classifier of `y`. `X` is a matrix of numbers, a DataFrame or a dict of columns.
+
+        `groups` gives each row's subject, which is then never on both sides of a fold.
+        """
         frame, labels = self._table(X, reset=True, y=y), self._targets(y, None)
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError("y has only one class, so there is nothing to learn.")
-        return self._search(frame, codes, "classification")
+        return self._search(frame, codes, groups, "classification")
 
     def predict_proba(self, X: _Inputs) -> Array:
         """Returns each row's probabilities, with a column for each of `classes_`."""
@@ -171,9 +180,12 @@ class PhoenixRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 
     __module__ = "phoenix"
 
-    def fit(self, X: _Inputs, y: ArrayLike) -> Self:
-        """Searches for a regressor of `y`. `X` is a matrix of numbers, a DataFrame or a dict of columns."""
-        return self._search(self._table(X, reset=True, y=y), self._targets(y, float), "regression")
+    def fit(self, X: _Inputs, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Searches for a regressor of `y`. `X` is a matrix of numbers, a DataFrame or a dict of columns.
+
+        `groups` gives each row's subject, which is then never on both sides of a fold.
+        """
+        return self._search(self._table(X, reset=True, y=y), self._targets(y, float), groups, "regression")
 
     def predict(self, X: _Inputs) -> Array:
         """Returns each row's predicted value."""

@@ -78,7 +78,8 @@ def show(run: Location, trial: int | str = "best") -> dict[str, str]:
     each = "an ensemble" if len(found.towers) > 1 else "a tower"
     steps = config.train_steps or training.train_steps
     replay = text.command("refit" if config.repeats else "replay", opened.path, "--trial", found.id)
-    size = "in one network" if config.repeats else f"{each}, in a bag of {training.folds}"
+    is_one_network = config.repeats or (opened.split_by == "time" and len(found.towers) == 1)
+    size = "in one network" if is_one_network else f"{each}, in a bag of {opened.bag_size}"
     pruned = f"pruned; train it again with: {replay}" if found.objective is not None else "none"
     rows = {
         "Trial": str(found.id),

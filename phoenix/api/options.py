@@ -55,6 +55,10 @@ OPTIONS = {
     "strategy": Option("strategy", str, f"One of {', '.join(BUILT_IN)}; by default the first"),
     "seed": Option("seed", int, "The seed of the folds, the strategy and the trials"),
     "folds": Option("training.folds", int, "The folds of cross-validation; 1 is a single holdout"),
+    "split_by_group": Option(
+        "data.split_by_group", str, "Validates on unseen subjects: a column, a pattern in file names, or none"
+    ),
+    "split_by_time": Option("data.split_by_time", str, "Validates on later rows: a column, or none"),
     "train_steps": Option("training.train_steps", int, "The most training steps in a trial"),
     "batch_size": Option("training.batch_size", int, "The rows in a training step"),
     "workers": Option("resources.workers", int, "Worker processes; by default one for each GPU, or core"),
@@ -71,7 +75,9 @@ def parse_options(options: Mapping[str, Any], assignments: Iterable[str], spec: 
     tasks = [to_text(_tasks(labels, spec))] if len(set(labels)) > 1 else []
     document = parse_assignments([*tasks, *assignments])
     for name, value in {**options, "label": labels[0] if labels else None}.items():
-        if value is not None:
+        if name == "folds" and isinstance(value, str):
+            document.set("data.fold_column", value, "--folds")
+        elif value is not None:
             document.set(OPTIONS[name].path, _field_value(name, value), f"--{name}")
     return document
 
@@ -87,6 +93,8 @@ def _field_value(name: str, value: Any) -> Any:
         if not all(isinstance(one, str | os.PathLike) and one for one in names):
             raise UserError(f'pretrained takes "auto", a name or a folder, or a list of them, not {value!r}.')
         return tuple(map(os.fspath, names))
+    if name.startswith("split_by") and isinstance(value, numbers.Integral):
+        return str(value) if value is not False else "none"
     if name == "pareto":
         return tuple(map(str, as_list(value)))
     if name.endswith("data"):

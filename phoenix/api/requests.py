@@ -16,6 +16,7 @@ from phoenix.api.arguments import as_list, require_choice, require_whole
 from phoenix.api.notes import notes_to
 from phoenix.api.options import parse_options
 from phoenix.api.process import Location, import_modules
+from phoenix.api.splitters import as_splitter
 from phoenix.api.watching import Watcher
 from phoenix.core.candidate import Distillation, StudentLoss
 from phoenix.core.errors import UserError
@@ -170,6 +171,7 @@ def _request(
     modules: Sequence[Location] = (),
     executor: str | None = None,
     ray_address: str | None = None,
+    in_memory: Any = None,
     **options: Any,
 ) -> Request:
     """Returns the request for a spec and the keywords that override it, after importing the modules."""
@@ -179,8 +181,10 @@ def _request(
     names = import_modules(modules)
     if as_list(options.get("label")):
         spec.settings = spec.settings.without("primary_task_name")  # The first label is the primary one.
+    if splitter := as_splitter(options.get("folds"), in_memory):
+        del options["folds"]
     flags = parse_options(options, as_list(set), spec.settings)
-    return Request(spec, flags, out, names, executor, ray_address)
+    return Request(spec, flags, out, names, executor, ray_address, splitter=splitter)
 
 
 def _source_run(run: Location, out: Location | None) -> Run:

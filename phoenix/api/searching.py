@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from phoenix.api.arguments import as_list
@@ -17,6 +18,7 @@ from phoenix.api.options import OPTIONS
 from phoenix.api.process import Location
 from phoenix.api.requests import distill_request, refit_request, replay_request, run_request, search_request
 from phoenix.api.results import Result
+from phoenix.api.splitters import FoldsLike, with_key_column
 from phoenix.api.staging import Data, in_memory, is_location, stage
 from phoenix.api.summary import why_unfinished
 from phoenix.api.watching import ScriptWatcher
@@ -55,7 +57,9 @@ def search(
     trial_time_limit: str | float | None = None,
     strategy: str | None = None,
     seed: int | None = None,
-    folds: int | None = None,
+    folds: FoldsLike | None = None,
+    split_by_group: str | int | ArrayLike | None = None,
+    split_by_time: str | int | ArrayLike | None = None,
     train_steps: int | None = None,
     batch_size: int | None = None,
     workers: int | None = None,
@@ -95,7 +99,12 @@ def search(
         trial_time_limit: The time after which a trial fails.
         strategy: The name of the search strategy. By default it is "auto".
         seed: The seed of the folds, the strategy and the trials.
-        folds: The folds of cross-validation. With 1, there is a single holdout.
+        folds: The folds of cross-validation. With 1, there is a single holdout. It may also be the name of a
+            column of folds, a scikit-learn splitter, or pairs of training and validation rows' numbers.
+        split_by_group: Validates on unseen subjects. It is their column, a pattern in files' names, an
+            array, or "none". By default a measurement decides.
+        split_by_time: Validates on later rows. It is their column, an array, or "none". The default is the
+            same.
         train_steps: The most training steps in a trial.
         batch_size: The rows in a training step.
         workers: The worker processes. By default there is one for each GPU, or else for each core.
@@ -121,6 +130,12 @@ def search(
     if y is not None and (data is None or is_location(data)):
         raise UserError("y is for data in memory. Name a file's label with label=.")
     folder = Path(out) if out else _usual_folder(spec, data)
+    options["in_memory"] = data
+    options["folds"] = list(folds) if isinstance(folds, Iterator) else folds  # It is read twice.
+    for keyword in ("split_by_group", "split_by_time"):
+        if np.ndim(options[keyword]):
+            data, options[keyword] = with_key_column(data, keyword, options[keyword])
+            set = [*as_list(set), *_ignoring(keyword, search_request(spec, folder, set=set))]
     # How data in memory is stored depends on what the other arguments say of it.
     request = search_request(spec, folder, set=set, **options)
     declared, index = request.spec.overridden_by(request.flags).settings.data, IndexRoles.of(data, y)
@@ -253,6 +268,12 @@ def _run(request: Request, watcher: ScriptWatcher, started: float) -> Result:
         reason = next(reasons, "the time limit is too short")
         raise PhoenixError(f"No trial in {run.path} succeeded: {reason}.")
     return Result(run.path)
+
+
+def _ignoring(column: str, request: Request) -> list[str]:
+    """Returns the assignment that adds a column to those that the request ignores."""
+    ignored = request.spec.overridden_by(request.flags).settings.data.ignore_columns
+    return [to_text(Settings(data=DataSpec(ignore_columns=(*ignored, column))))]
 
 
 def _series_columns(index: IndexRoles, declared: DataSpec) -> list[str]:

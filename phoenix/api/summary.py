@@ -102,7 +102,7 @@ def _test_and_next(request: Request, run: Run, best: Trial, *flags: str) -> Iter
 
 def _compare(run: Run, best: Trial) -> Iterator[str]:
     """Yields a table of the ensemble beside the best single tower, or of a student beside its teacher."""
-    history, teachers, folds = run.history, best.candidate.config.teachers, run.settings.training.folds
+    history, teachers, folds = run.history, best.candidate.config.teachers, run.bag_size
     if run.settings.has("replay") and teachers:
         rows = [("Student", "best", best), *(("Teacher", str(n), history.trials[n]) for n in teachers)]
     else:

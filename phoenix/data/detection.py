@@ -127,16 +127,22 @@ def _detect_table(table: Table, options: DataOptions) -> Detected:
             raise UserError(table.why_absent(name))
         return found
 
-    spoken_for = *options.label_columns, *options.ignore_columns, *options.categorical_columns
+    spoken_for = *options.label_columns, *options.unused_columns, *options.categorical_columns
     taken = {table.find_by_name_or_number(name) for name in spoken_for if name}
     names = [name for name in table.columns if name not in taken]
+    # Steps that are split by their time are rows of a table, since a sequence cannot be cut.
+    may_be_steps = [
+        name for name in names if name != table.find_by_name_or_number(options.split_by_time or "")
+    ]
     if _asks_for_mixed(options):
         return _detect_inputs(
             table, options, tuple((find(name), kind) for name, kind in options.input_columns)
         )
     if options.input_column:
         names = [find(options.input_column)]
-    elif long := _detect_series(options, names, find(options.sequence_column), find(options.time_column)):
+    elif long := _detect_series(
+        options, may_be_steps, find(options.sequence_column), find(options.time_column)
+    ):
         return long
     elif options.time_column:
         raise UserError("data.time_column needs data.sequence_column, the column of the sequences' ids.")
@@ -156,7 +162,7 @@ def _detect_inputs(table: Table, options: DataOptions, declared: InputColumns) -
         return {table.find_by_name_or_number(name) for name in names if name}
 
     plain = own(*options.numeric_columns, *options.categorical_columns)
-    taken = own(*options.label_columns, *options.ignore_columns, *dict(declared))
+    taken = own(*options.label_columns, *options.unused_columns, *dict(declared))
     free = [name for name in table.columns if name not in taken | plain]
     columns = [ColumnCells(table, name) for name in free]
     # Only the whole table has a fingerprint. Its first rows may lack a column that later ones fill.

@@ -1,4 +1,4 @@
-"""Tells from a column's name whether it holds ids, codes, times or embeddings."""
+"""Tells from a column's name whether it holds ids, codes, subjects, categories, times or embeddings."""
 
 import re
 
@@ -10,6 +10,88 @@ _CODE_WORDS = {
 _TIME_WORDS = {
     *("t", "time", "timestamp", "date", "datetime", "step", "epoch", "age"),
     *("year", "season", "quarter", "month", "week", "day", "hour", "minute", "second"),
+}
+_SUBJECT_WORDS = {
+    *(
+        "subject",
+        "patient",
+        "participant",
+        "person",
+        "individual",
+        "respondent",
+        "volunteer",
+        "donor",
+        "case",
+    ),
+    *(
+        "user",
+        "customer",
+        "client",
+        "member",
+        "employee",
+        "student",
+        "player",
+        "driver",
+        "household",
+        "family",
+    ),
+    *(
+        "speaker",
+        "author",
+        "writer",
+        "animal",
+        "specimen",
+        "session",
+        "recording",
+        "device",
+        "machine",
+        "group",
+    ),
+    *("pid", "uid", "userid", "subj"),
+}
+_SUFFIXES = {"", "id", "uuid", "no", "nr", "num", "number", "name", "code", "key"}
+_CATEGORY_WORDS = {
+    *("region", "country", "state", "province", "county", "city", "town", "district", "area", "zone"),
+    *("neighborhood", "neighbourhood", "suburb", "borough", "zip", "zipcode", "postcode", "postal"),
+    *("type", "category", "class", "kind", "segment", "brand", "make", "manufacturer", "model", "genre"),
+    *("department", "occupation", "industry", "sector", "language", "currency", "species", "variety"),
+}
+_LASTING_WORDS = {
+    "store",
+    "shop",
+    "branch",
+    "outlet",
+    "product",
+    "item",
+    "sku",
+    "station",
+    "ticker",
+    "symbol",
+}
+_MOMENT_WORDS = {
+    "t",
+    "time",
+    "timestamp",
+    "date",
+    "datetime",
+    "period",
+    "year",
+    "quarter",
+    "month",
+    "week",
+    "day",
+}
+_TIMESTAMP_WORDS = {"ts", "dt", "at", "epoch", "unix", "created"}
+_FIXED_DATE_WORDS = {
+    "birth",
+    "birthday",
+    "birthdate",
+    "dob",
+    "born",
+    "built",
+    "founded",
+    "expiry",
+    "expiration",
 }
 _EMBEDDING_WORDS = {"embedding", "embed", "emb", "vector", "vec", "feature"}
 _STEP_WORDS = {"step", "stamp", "index", "point"}
@@ -30,6 +112,46 @@ def is_id(name: str) -> bool:
 def is_code(name: str) -> bool:
     """Accepts names such as "zip", "productCode" and "account no"."""
     return _words(re.sub(r"(?i)[ _]?(no|nr|number)$", "", name))[-1] in _CODE_WORDS
+
+
+def is_subject(name: str) -> bool:
+    """Accepts names such as "patient", "subject#", "speakerName" and "user_id", but not "customer_age"."""
+    words = [word for word in (word.rstrip("0123456789") for word in _words(name)) if word not in _SUFFIXES]
+    return len(words) == 1 and words[0] in _SUBJECT_WORDS
+
+
+def mentions_id(name: str) -> bool:
+    """Accepts names such as "engine_id". Unlike `is_id`, it does not take "uv_index" for one."""
+    return _has_any(name, {"id", "uuid"})
+
+
+def is_category(name: str) -> bool:
+    """Accepts names such as "region", "product_type" and "country_id", and those of times, such as "age"."""
+    return _has_any(name, _CATEGORY_WORDS) or (mentions_time(name) and not mentions_id(name))
+
+
+def is_lasting(name: str) -> bool:
+    """Accepts names such as "store" and "product_id", of things that new rows are mostly about again."""
+    return _has_any(name, _LASTING_WORDS)
+
+
+def is_moment(name: str) -> bool:
+    """Accepts names such as "year" and "order_time", which may say when a row was recorded."""
+    return _has_any(name, _MOMENT_WORDS)
+
+
+def may_name_a_timestamp(name: str) -> bool:
+    """Also accepts names such as "ts" and "created_at"."""
+    return _has_any(name, _MOMENT_WORDS | _TIMESTAMP_WORDS)
+
+
+def is_fixed_date(name: str) -> bool:
+    """Accepts names such as "date_of_birth", which describe a row's subject and not its time."""
+    return _has_any(name, _FIXED_DATE_WORDS)
+
+
+def _has_any(name: str, words: set[str]) -> bool:
+    return not words.isdisjoint(_words(name))
 
 
 def is_embedding(name: str) -> bool:

@@ -97,6 +97,10 @@ class DataOptions:
     label_separator: str | None = None
     tasks: tuple[TaskOptions, ...] = ()  # the primary one, which `label` names, comes first
     other_labels: tuple[str, ...] | None = None  # see Schema
+    # None leaves these two to be detected, and "" turns that off. For a folder, they are patterns.
+    split_by_group: str | None = None
+    split_by_time: str | None = None
+    fold_column: str = ""
     earlier_kinds: Mapping[str, str] = field(default_factory=dict)  # the columns' kinds in a replayed run
     earlier_axes: Axes | None = None  # the channel axis in a replayed run
 
@@ -104,6 +108,16 @@ class DataOptions:
     def shared_dialect(self) -> Dialect:
         """Returns the part of `dialect` that holds for every file. The rest is about the training file."""
         return Dialect(encoding=self.dialect.encoding)
+
+    @property
+    def detects_splits(self) -> bool:
+        """Tells whether the user has left it to the data how the rows are split."""
+        return not (self.split_by_group or self.split_by_time or self.fold_column or self.validation_path)
+
+    @property
+    def unused_columns(self) -> tuple[str, ...]:
+        """Returns the columns that are no input, because they are ignored or say how to split the rows."""
+        return *self.ignore_columns, *filter(None, (self.split_by_group, self.fold_column))
 
     @property
     def every_task(self) -> tuple[TaskOptions, ...]:

@@ -123,6 +123,11 @@ class Table:
     def is_text(self, name: str) -> bool:
         return self.columns[name].type in (pa.string(), pa.large_string())
 
+    def has_plain_cells(self, name: str) -> bool:
+        """Tells whether each cell is one number or text, and not a list or a file's bytes."""
+        kind = self.columns[name].type
+        return not (pa.types.is_nested(kind) or kind in (pa.binary(), pa.large_binary()))
+
     def select(self, keep: Array) -> "Table":
         """Returns the rows that a mask keeps."""
         if keep.all():

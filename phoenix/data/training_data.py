@@ -22,6 +22,8 @@ from phoenix.data.table_files import read_table
 
 logger = logging.getLogger(__name__)
 
+_NOT_INPUTS = {"ignore_columns", "split_by_group", "fold_column"}  # One column may be given as all of these.
+
 
 def read_training_data(options: DataOptions) -> tuple[Samples, DataFormat, DataOptions]:
     """Returns the samples, their format, and the options with the samples' own names for their columns."""
@@ -94,7 +96,7 @@ def _as_mixed(table: Table, options: DataOptions) -> tuple[Samples, DataFormat, 
 
 def _with_vectors_as_numbers(table: Table, options: DataOptions) -> tuple[Table, DataOptions]:
     """Splits each column of vectors, such as embeddings, into columns of numbers."""
-    taken = {*options.label_columns, *options.ignore_columns, *options.categorical_columns}
+    taken = {*options.label_columns, *options.unused_columns, *options.categorical_columns}
     taken |= set(dict(options.input_columns))
     widths = {
         name: next(len(array) for array in cell_arrays(table, name) if array is not None)
@@ -121,7 +123,7 @@ def _as_long_table(table: Table, options: DataOptions) -> tuple[Samples, DataFor
 
 def _format_of_input_column(table: Table, options: DataOptions) -> DataFormat:
     name = options.input_column
-    read = name, *options.label_columns, *options.ignore_columns
+    read = name, *options.label_columns, *options.unused_columns
     if unread := [column for column in table.columns if column not in read]:
         logger.warning(f'Only column "{name}" is read, not {", ".join(unread[:10])}; see data.kind.')
     return replace(
@@ -177,6 +179,8 @@ def _with_own_names(table: Table, options: DataOptions) -> DataOptions:
         "weight_feature_name": filter(None, [options.weight, *(task.weight for task in options.tasks)]),
         "numeric_columns": options.numeric_columns,
         "categorical_columns": options.categorical_columns,
+        "split_by_group": filter(None, [options.split_by_group]),
+        "fold_column": filter(None, [options.fold_column]),
         "ignore_columns": options.ignore_columns,
     }
     for kind, field in COLUMN_FIELDS.items():
@@ -188,7 +192,7 @@ def _with_own_names(table: Table, options: DataOptions) -> DataOptions:
         for name in names:
             if (found := table.find_by_name_or_number(name)) is None:
                 problems.append(f"{option}: {table.why_absent(name)}")
-            elif claimed.setdefault(found, option) != option:
+            elif claimed.setdefault(found, option) != option and {claimed[found], option} - _NOT_INPUTS:
                 problems.append(
                     f'Column "{found}" is given both as {claimed[found]} and as {option}. Choose one.'
                 )
@@ -196,6 +200,11 @@ def _with_own_names(table: Table, options: DataOptions) -> DataOptions:
                 problems.append(f'Column "{found}" is the label of two tasks. Give it to one.')
             else:
                 own[name] = found
+    time = options.split_by_time and table.find_by_name_or_number(options.split_by_time)
+    if options.split_by_time and time is None:
+        problems.append(f"split_by_time: {table.why_absent(options.split_by_time)}")
+    elif time and claimed.get(time) == "label":
+        problems.append(f'Column "{time}" is given both as label and as split_by_time. Choose one.')
     if problems:
         raise UserError(*problems)
     tasks = (replace(one, column=own[one.column], weight=own.get(one.weight or "")) for one in options.tasks)
@@ -206,6 +215,9 @@ def _with_own_names(table: Table, options: DataOptions) -> DataOptions:
         numeric_columns=tuple(own[name] for name in options.numeric_columns),
         categorical_columns=tuple(own[name] for name in options.categorical_columns),
         ignore_columns=tuple(own[name] for name in options.ignore_columns),
+        split_by_group=options.split_by_group and own[options.split_by_group],
+        split_by_time=time,
+        fold_column=options.fold_column and own[options.fold_column],
         input_columns=tuple(dict.fromkeys((own[name], kind) for name, kind in options.input_columns)),
         tasks=tuple(tasks),
     )

@@ -107,7 +107,8 @@ class Assembler:
         with phase("evaluate"):
             model, logits = join_stored(self._run, members, self._shares(trial))
             if self._ensemble.weighted and not trial.candidate.config.shares:
-                mixer, logits = fit_mixer(list(map(self._run.logits, members)), validation)
+                networks = len(self._run.folds().split)
+                mixer, logits = fit_mixer(list(map(self._run.logits, members)), validation, networks)
                 model = ModelReference(model.towers, mixer, saw_validation=not validation.folds.any())
         return Outcome(trial.id, "completed", None, 0, model.parameters, phase.seconds, model.arrays, logits)
 

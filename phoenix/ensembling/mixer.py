@@ -21,8 +21,8 @@ _MOST_ROWS, _FEWEST_ROWS, _MOST_PRODUCTS = 20_000, 200, 20_000_000
 _USUAL_CHANGE = 0.5  # The prior expects a mixed logit to differ by this much from the towers' mean.
 
 
-def fit_mixer(logits: Sequence[Array], validation: ValidationSet) -> tuple[NamedArrays, Array]:
-    """Returns the mixer's weights by their saved names, and the mixed logits."""
+def fit_mixer(logits: Sequence[Array], validation: ValidationSet, networks: int) -> tuple[NamedArrays, Array]:
+    """Returns the mixer's weights by their saved names, for each of a bag's networks, and the logits."""
     is_holdout, schema = not validation.folds.any(), validation.schema
     parts = validation.parts(_PARTS_OF_A_HOLDOUT) if is_holdout else validation.folds
     mixer: NamedArrays = {}
@@ -36,7 +36,9 @@ def fit_mixer(logits: Sequence[Array], validation: ValidationSet) -> tuple[Named
             others = subsample(most_rows, np.flatnonzero(parts != part))
             matrices.append(_fit(inputs[others], validation.losses(others)[number], mean))
             mixed[parts == part, outputs] = inputs[parts == part] @ matrices[-1]
-        stacked = np.array([np.mean(matrices, axis=0)] if is_holdout else matrices, np.float32)
+        # A network that trains on all rows has no fold, and takes the mean too.
+        own = [] if is_holdout else matrices
+        stacked = np.array(own + [np.mean(matrices, axis=0)] * (networks - len(own)), np.float32)
         mixer |= dict(zip(mixer_names(number), (stacked[:, :-1], stacked[:, -1]), strict=True))
     return mixer, mixed
 

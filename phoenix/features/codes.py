@@ -14,7 +14,7 @@ FEWEST_ROWS_FOR_IDS = 20  # with fewer, all values may differ by chance
 _YEARS = 1500, 2200
 _UNIX_SECONDS = 1e8, 2.3e9  # from 1973 to 2042
 _DECADE_SECONDS = 3.2e8
-_COMPACT_TIME = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d([0-2]\d)([0-5]\d){0,2}")
+_COMPACT_TIME = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(([0-2]\d)([0-5]\d){0,2})?")
 _LONG_IF_NAMED, _LONG, _BEYOND_FLOATS = 10, 12, 16  # These are counts of digits.
 _SLIPS = 0.05  # the share of the rows that may be written in another way
 
@@ -39,7 +39,7 @@ def is_code(table: Table, name: str, values: Array) -> bool:
         return len(widths) == 1 or padded >= _SLIPS * len(given)
     if is_named:
         return True
-    if _are_times(list(rows), len(given)) or all(text.endswith("00") for text in rows):
+    if are_times(list(rows), len(given)) or all(text.endswith("00") for text in rows):
         return False
     repeats = len(rows) <= len(given) / 2
     return min(widths) >= _BEYOND_FLOATS or (repeats and len(widths) == 1 and min(widths) >= _LONG)
@@ -59,7 +59,7 @@ def is_row_id(name: str, values: Array) -> bool:
     return bool(distinct == len(values) and np.ptp(values) < 2 * len(values))
 
 
-def _are_times(texts: list[str], rows: int) -> bool:
+def are_times(texts: list[str], rows: int) -> bool:
     """Recognises Unix times, from seconds to nanoseconds, or times written as 202601310930."""
     if all(map(_COMPACT_TIME.fullmatch, texts)):
         return True

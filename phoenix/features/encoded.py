@@ -19,6 +19,7 @@ class LabelledRows:
     weights: Array  # (rows,) or (rows, steps); 0 only at steps without a label
     lengths: Mapping[str, Array] = field(default_factory=dict)  # of each input that is a sequence
     fingerprint: str = ""
+    numbers: Array = field(default_factory=lambda: np.zeros(0, int))  # of each row among its file's samples
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -56,7 +57,8 @@ class LabelledRows:
         inputs = {name: take_rows(values, rows) for name, values in self.inputs.items()}
         lengths = {name: values[rows] for name, values in self.lengths.items()}
         y_true, weights = self.y_true[rows], self.weights[rows]
-        return replace(self, inputs=inputs, y_true=y_true, weights=weights, lengths=lengths).trimmed()
+        taken = replace(self, inputs=inputs, y_true=y_true, weights=weights, lengths=lengths)
+        return replace(taken, numbers=self.numbers[rows]).trimmed()
 
     def followed_by(self, other: "LabelledRows") -> "LabelledRows":
         """Returns these rows, and then the other's."""
@@ -65,6 +67,7 @@ class LabelledRows:
             padded([*self.y_true, *other.y_true]),
             padded([*self.weights, *other.weights]),
             {name: np.append(values, other.lengths[name]) for name, values in self.lengths.items()},
+            numbers=np.append(self.numbers, other.numbers),
         )
 
 

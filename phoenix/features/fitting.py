@@ -93,12 +93,13 @@ def _detect(data: TrainingData, *, may_be_missing: bool) -> Transform | None:
 
 def _fit_columns(table: Table, labelled: Array, options: DataOptions) -> tuple[ColumnTransform, ...]:
     """Fits every column but the labels, the weights and the ignored ones, on the `labelled` rows."""
-    taken = {*options.label_columns, *options.ignore_columns, *dict(options.input_columns)}
+    taken = {*options.label_columns, *options.unused_columns, *dict(options.input_columns)}
     names = without_label_copies(table, [name for name in table.columns if name not in taken], options)
     table, columns = table.select(labelled), []
     for name in names:
         try:
-            columns.append(_fit_column(RawColumn(table, name, options)))
+            column = _fit_column(RawColumn(table, name, options))
+            columns.append(column.held_in_range(table) if name == options.split_by_time else column)
         except LeftOut as reason:
             logger.warning(f'Column "{name}" is left out: {reason}.')
     return tuple(columns)

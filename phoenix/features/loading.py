@@ -4,19 +4,20 @@ import contextlib
 import itertools
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from phoenix.core.arrays import Array, NamedArrays, NamedRows
-from phoenix.core.dataset import ALWAYS_TRAINED, Dataset
+from phoenix.core.dataset import Dataset
 from phoenix.core.errors import UserError
 from phoenix.core.folds import Folds, ValidatedLabels
 from phoenix.core.hyperparameters import Encoding
 from phoenix.core.schema import InputField, Schema
 from phoenix.data.options import DataOptions
 from phoenix.data.samples import Samples
-from phoenix.data.splits import assign_folds
+from phoenix.data.split_keys import NO_GROUP, SplitKeys, read_split_keys
 from phoenix.data.storage import IN_MEMORY, Cache
 from phoenix.data.training_data import read_training_data
 from phoenix.features import held_out
@@ -25,6 +26,7 @@ from phoenix.features.fitting import fit_pipeline
 from phoenix.features.held_out import DataFile
 from phoenix.features.leaks import leaking_columns
 from phoenix.features.pipeline import Pipeline, warn_of
+from phoenix.features.split_detection import Leak, find_leak
 from phoenix.features.summary import summarize
 
 logger = logging.getLogger(__name__)
@@ -53,6 +55,9 @@ class LoadedData:
     test: LabelledRows | None
     fingerprints: dict[str, str]  # by the file's role
     scored: NamedArrays  # masks of the validation and test rows or steps that overlap no others, by role
+    samples: int = 0  # in the training file, with those that are not usable
+    keys: SplitKeys = field(default_factory=SplitKeys)  # of the `rows`
+    leak: Leak | None = None  # if the data itself has shown by which key it must be split
     frozen_features: tuple[InputField, ...] = ()  # the inputs that encoders have computed from the pipeline's
 
     def __len__(self) -> int:
@@ -81,18 +86,14 @@ class LoadedData:
         """Says what was inferred from the data, which is called `source`."""
         return summarize(source, self.pipeline, self.rows, self.training_rows, self.test_rows)
 
-    def split(self, folds: int, seed: int, holdout: float = 0.2) -> Array:
-        """Returns the fold that validates on each row."""
-        count = len(self)
-        if count > self.training_rows:
-            return np.where(np.arange(count) < self.training_rows, ALWAYS_TRAINED, 0).astype(np.int16)
-        if folds > count:
-            raise UserError(f"{folds} folds need as many rows, but the data has {count}. Lower --folds.")
-        strata = np.zeros(count, int)
-        if not self.rows.per_step:  # rows that lack the primary task's label are a stratum of their own
-            primary = self.pipeline.targets.primary(self.rows.y_true, self.rows.weights)
-            strata = np.where(primary.weights > 0, 1 + self.pipeline.targets[0].strata(primary.targets), 0)
-        return assign_folds(strata, folds, seed, stratify=bool(np.ptp(strata)), holdout=holdout)
+    @cached_property
+    def strata(self) -> Array:
+        """Numbers the kinds of row that every fold should have in equal shares."""
+        if self.rows.per_step:
+            return np.zeros(len(self), int)
+        # Rows that lack the primary task's label are a stratum of their own.
+        primary = self.pipeline.targets.primary(self.rows.y_true, self.rows.weights)
+        return np.where(primary.weights > 0, 1 + self.pipeline.targets[0].strata(primary.targets), 0)
 
     def require_labels_in_each(self, fold_of_row: Array) -> None:
         """Refuses a split in which some fold has no label of the primary task to validate on."""
@@ -142,6 +143,7 @@ def load_data(
     earlier: EarlierRun | None = None,
     *,
     only_if_same_data: bool = False,
+    detects_splits: bool = True,
     add_inputs: AddInputs = lambda pipeline, samples: pipeline,
     encodings: Sequence[Encoding] = (),
 ) -> LoadedData:
@@ -150,19 +152,22 @@ def load_data(
     With `only_if_same_data`, other training data than the earlier run's gets a new pipeline, which keeps the
     given one's column kinds and axes.
     """
-    dialect, is_new = options.shared_dialect, pipeline is None
+    dialect, is_new, leak = options.shared_dialect, pipeline is None, None
     if pipeline is None:
-        samples, data_format, own_names = read_training_data(options)
-        warn_of(samples.table.notes)
-        pipeline = fit_pipeline(samples, data_format, own_names)
+        samples, pipeline, leak = _read_and_fit(options, detects_splits and options.detects_splits)
+        options = leak.applied_to(options) if leak else options
     elif not (only_if_same_data and earlier):
         samples = pipeline.read(options.path, "training", dialect)
     elif (same := _read_if_same(options, pipeline, earlier.fingerprints["training"])) is not None:
         samples = same
     else:
-        return load_data(pipeline.repeating(options), cache, add_inputs=add_inputs, encodings=encodings)
+        again = pipeline.repeating(options)
+        return load_data(
+            again, cache, detects_splits=detects_splits, add_inputs=add_inputs, encodings=encodings
+        )
     paths = {"validation": options.validation_path, "test": options.test_path}
     others = {role: pipeline.read(path, role, dialect) for role, path in paths.items() if path}
+    keys = read_split_keys(samples, options.path, options)
     if is_new:
         pipeline = add_inputs(pipeline, [samples, *others.values()])
     pipeline = pipeline.with_encodings(encodings)
@@ -182,11 +187,40 @@ def load_data(
         files.append(DataFile(role, str(paths[role]), dialect, pipeline, loaded))
     scored = {file.role: _scored_part(file, files[:end], earlier) for end, file in enumerate(files[1:], 1)}
     parts = {file.role: held_out.scored_rows(file, scored[file.role]) for file in files[1:]}
+    keys = keys.at(rows.numbers)
     if validation := parts.get("validation"):
+        theirs = read_split_keys(others["validation"], str(paths["validation"]), options)
+        keys = keys.followed_by(theirs.at(validation.numbers))
         rows = rows.followed_by(validation)
     rows = _balanced(rows, pipeline, options.balance_classes)
     fingerprints = {file.role: file.rows.fingerprint for file in files}
-    return LoadedData(pipeline, rows, training_rows, parts.get("test"), fingerprints, scored)
+    if (test := parts.get("test")) and is_new:
+        _warn_of_seen_groups(keys, others["test"], test.numbers, options)
+    return LoadedData(pipeline, rows, training_rows, test, fingerprints, scored, len(samples), keys, leak)
+
+
+def _read_and_fit(options: DataOptions, detects_splits: bool) -> tuple[Samples, Pipeline, Leak | None]:
+    """Fits a new pipeline, and adjusts it to any group or time that the data must be split by."""
+    samples, data_format, own_names = read_training_data(options)
+    warn_of(samples.table.notes)
+    pipeline = fit_pipeline(samples, data_format, own_names)
+    leak = find_leak(samples, pipeline, own_names) if detects_splits else None
+    return samples, leak.adjusted(pipeline, samples.table) if leak else pipeline, leak
+
+
+def _warn_of_seen_groups(keys: SplitKeys, test: Samples, rows: Array, options: DataOptions) -> None:
+    """Warns if the test score will be for groups that the model knows, unlike the validation score."""
+    if keys.groups is None:
+        return
+    with contextlib.suppress(UserError):  # A test file need not name its groups.
+        only_groups = replace(options, split_by_time="", fold_column="")
+        theirs = read_split_keys(test, str(options.test_path), only_groups).at(rows).groups
+        assert theirs is not None
+        if seen := np.count_nonzero(np.isin(theirs, keys.groups) & (theirs != NO_GROUP)):
+            logger.warning(
+                f'{seen:,} of the {len(rows):,} test rows have a "{options.split_by_group}" that the model '
+                "trains on, so the test score does not hold for new groups."
+            )
 
 
 def _read_if_same(options: DataOptions, pipeline: Pipeline, fingerprint: str) -> Samples | None:

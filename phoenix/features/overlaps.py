@@ -80,7 +80,7 @@ def _distinctive_copies(seen: HashedRows, held_out: HashedRows) -> Array:
     That is unless many have several labels in one file, as a product's attributes do in its sales.
     """
     first_rows, ours, theirs = _numbered(seen.input_hashes, held_out.input_hashes)
-    matches = _expected_matches(seen, held_out, first_rows)
+    matches = _expected_matches([seen, held_out], first_rows)
     distinctive = np.flatnonzero(matches < _RARE_MATCHES)
     candidates = np.intersect1d(distinctive, theirs)
     shared = np.intersect1d(candidates, ours)
@@ -95,14 +95,25 @@ def _conflicts(side: HashedRows, inputs: Array) -> Array:
     return np.flatnonzero(np.bincount(inputs[np.unique(side.hashes, return_index=True)[1]]) > 1)
 
 
-def _expected_matches(seen: HashedRows, held_out: HashedRows, first_rows: Array) -> Array:
+def are_distinctive(side: HashedRows, first_rows: Array, repeated_share: float) -> Array:
+    """Marks those of a file's distinct rows whose repeats are not due to chance.
+
+    If a far larger share of them repeats than chance explains, that is nearly all.
+    """
+    matches = _expected_matches([side], first_rows)
+    is_oversampled = repeated_share > _DEPENDENCE * np.minimum(matches, 1).mean()
+    return matches < (1 if is_oversampled else _RARE_MATCHES)
+
+
+def _expected_matches(sides: list[HashedRows], first_rows: Array) -> Array:
     """Estimates how many others would equal each distinct row if the rows' halves were dealt at random."""
     # The halves are equally varied. Of equal width, one might hold only padding, or one category.
-    variety = np.cumsum(np.count_nonzero(np.diff(np.sort(_sample(seen.features), axis=0), axis=0), axis=0))
+    sample = _sample(sides[0].features)
+    variety = np.cumsum(np.count_nonzero(np.diff(np.sort(sample, axis=0), axis=0), axis=0))
     middle = int(np.abs(variety - variety[-1] / 2).argmin()) + 1
     matches = np.full(len(first_rows), 1 / len(first_rows))
     for half in (slice(middle), slice(middle, None)):
-        hashes = np.concatenate([_hashes(side.features, 0, half) for side in (seen, held_out)])
+        hashes = np.concatenate([_hashes(side.features, 0, half) for side in sides])
         _, groups, counts = np.unique(hashes[first_rows], return_inverse=True, return_counts=True)
         matches *= counts[groups]
     return matches

@@ -93,6 +93,11 @@ class Pipeline:
             self, transforms=transforms, data_format=replace(self.data_format, input_columns=columns)
         )
 
+    def has_inputs_beside(self, column: str) -> bool:
+        """Tells whether a model would have anything to learn from without this column."""
+        has_others = any(one.name != column for one in self.columns)
+        return has_others or not all(one.table_columns for one in self.transforms)
+
     @property
     def columns(self) -> list[ColumnTransform]:
         """Returns the table's columns that the inputs are made of."""
@@ -156,7 +161,8 @@ class Pipeline:
             y_true, weights = y_true[wanted], weights[wanted]
         inputs, lengths, is_read, unseen = self._encode(samples, wanted, cache, beside)
         warn_of(unseen if role != "training" else ())
-        rows = LabelledRows(inputs, y_true[is_read], weights[is_read], lengths, samples.table.fingerprint)
+        fingerprint, numbers = samples.table.fingerprint, np.flatnonzero(wanted)[is_read]
+        rows = LabelledRows(inputs, y_true[is_read], weights[is_read], lengths, fingerprint, numbers)
         return rows.trimmed().normalized()
 
     def load_to_predict(

@@ -28,6 +28,7 @@ _PROBLEMS = {
     "arrays": ("DNN", "CNN", _LAST, _ALL),
 }
 _FIELDS_FOR_ONE_INPUT = "problem_type", "use_auxiliary_head", "is_input_shared"
+_SPLITS = "split_by_group", "split_by_time"
 _FROM_A_TABLE = " For a table of anything else, set data.input_column or data.sequence_column."
 
 
@@ -59,7 +60,7 @@ def add_detected(document: Document) -> None:
     elif given and given not in allowed:
         needed = " or ".join(allowed)
         document.add_error("problem_type", f"{about}, which needs {needed}, not {given}.{remedy}")
-    is_validated = data.validation_path or settings.training.folds > 1
+    is_validated = data.validation_path or settings.training.folds > 1 or data.fold_column
     chosen = {"validation_path": is_validated, "test_path": data.test_path}
     found = {name: value for name, value in detected.fields.items() if value and not chosen.get(name)}
     wants_one_input = (data.input_column or _is_for_one_input(settings)) and not settings.pretrained.encoders
@@ -112,7 +113,7 @@ def without_detected(settings: Settings, own: Settings) -> Settings:
         whole = os.path.dirname(data.path) if is_split else None
     columns = [
         name
-        for name in ("input_column", "sequence_column", "time_column", *COLUMN_FIELDS.values())
+        for name in ("input_column", "sequence_column", "time_column", *_SPLITS, *COLUMN_FIELDS.values())
         if not own.data.get(name)
     ]
     splits = [name for name in ("validation_path", "test_path") if os.path.dirname(data.get(name)) == whole]

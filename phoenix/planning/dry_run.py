@@ -20,4 +20,6 @@ def dry_run(
     settings = resumed_settings(resumed, spec.own, spec.settings) if resumed else spec.settings
     hardware = Hardware.of(settings, has_gpu or bool(machine.visible_gpus()))
     data = load(request, settings, hardware.memory, resumed, EncoderChooser(settings))
-    return restore_plan(resumed, settings, data, hardware) if resumed else plan_search(spec, data, hardware)
+    if resumed:
+        return restore_plan(resumed, settings, data, hardware)
+    return plan_search(spec, data, hardware, request=request)

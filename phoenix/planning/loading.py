@@ -27,7 +27,9 @@ def load(
     replay reuses it if the data, and the settings by which it is read, are the same.
     """
     options, cache, run = data_options(settings), cache_of(settings, memory), resumed or request.source
-    read = functools.partial(load_data, encodings=searched_encodings(settings))
+    read = functools.partial(
+        load_data, encodings=searched_encodings(settings), detects_splits=not request.splitter
+    )
     if not run:
         return read(options, cache, add_inputs=chooser)
     pipeline = run.preprocessing(Pipeline.from_json)

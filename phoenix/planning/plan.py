@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from phoenix import __version__
 from phoenix.core.arrays import Array
 from phoenix.core.candidate import Candidate
@@ -26,13 +28,15 @@ from phoenix.planning.config import StudyConfig, study_config
 from phoenix.planning.cost import TrialCost
 from phoenix.planning.encoder_choice import with_chosen_encoders
 from phoenix.planning.fine_tuning import FineTuning
+from phoenix.planning.request import Request, Splitter
+from phoenix.planning.splitting import choose_split
 from phoenix.planning.time_limit import affordable_steps, fit_table_to_time, ranking_trials_in_turn
 from phoenix.planning.trial_sizes import TrialSizes
 from phoenix.planning.workers import Hardware
 from phoenix.runs.creation import create_run
 from phoenix.runs.decisions import Decider
 from phoenix.runs.folder import FORMAT_VERSION, Manifest, Run
-from phoenix.runs.resuming import comparable, require_same_data
+from phoenix.runs.resuming import comparable, require_same_data, splits_alike
 from phoenix.runs.stored_folds import split_arrays
 from phoenix.space.joined import JoinedSpace
 from phoenix.space.limits import ModelSize
@@ -47,7 +51,6 @@ logger = logging.getLogger(__name__)
 
 # It measures a tower, given the schema and the steps of the longest sequence.
 MeasureSize = Callable[[Schema, int, Candidate], ModelSize]
-_FEW_ROWS = 30
 
 
 @dataclass(frozen=True)
@@ -155,10 +158,18 @@ def plan_search(
     hardware: Hardware,
     measure: MeasureSize | None = None,
     seconds_spent: float = 0,
+    request: Request | None = None,
 ) -> SearchPlan:
     """Plans a new search without timing anything. Raises a UserError if no tower could be scored."""
     settings = _fitted_to_time(spec, data, hardware, seconds_spent=seconds_spent)
-    folds = _split(settings, data, has_given_folds=bool(spec.settings.training.folds))
+    splitter, source = (request.splitter, request.source) if request else (None, None)
+    if source and not splitter and splits_alike(source, settings, data.fingerprints, len(data)):
+        folds = source.folds()
+    else:
+        if source and not splitter and source.folds().trained is not None and not data.keys.is_given:
+            logger.warning(f"{source.path} was split by a splitter. To repeat that here, pass it as folds.")
+        has_given_folds = bool(spec.settings.training.folds)
+        folds = choose_split(_with_leak(settings, data), data, splitter, has_given_folds=has_given_folds)
     plan = _resolved(SearchPlan(settings, data, folds, hardware, measure), settings)
     plan.config.require_a_candidate()
     _warn_of_steps_never_reached(plan.settings)
@@ -172,6 +183,15 @@ def restore_plan(
     """Returns the plan that a run has stored. Raises a UserError if the data is not the run's own."""
     require_same_data(run, data.fingerprints, len(data))
     return SearchPlan(settings, data, run.folds(), hardware, measure)
+
+
+def require_same_folds(resumed: SearchPlan, splitter: Splitter | None) -> None:
+    """Raises a UserError if a splitter is given, and asks for other folds than a resumed run has."""
+    asked = splitter and choose_split(resumed.settings, resumed.data, splitter, has_given_folds=True)
+    if asked and not np.array_equal(asked.of_row, resumed.fold_of_row):
+        raise UserError(
+            "The run has other folds than this splitter gives. Leave it out, or choose another out."
+        )
 
 
 def refine_by_timing(plan: SearchPlan, spec: ValidSpec, executor: Executor, clock: Clock) -> SearchPlan:
@@ -233,25 +253,6 @@ def _fitted_to_time(
     )
 
 
-def _split(settings: Settings, data: LoadedData, *, has_given_folds: bool) -> Folds:
-    """Returns the fold that validates on each row."""
-    schema, rows, rarest = data.pipeline.schema, data.training_rows, data.rarest_class()
-    folds = automatic.choose_folds(settings, schema, rows, data.training_steps)
-    if rarest and rarest[1] < folds:
-        # Where only some folds hold a class, their early stopping gives its rows away.
-        if schema.targets[0].outputs == 2 and not has_given_folds:
-            folds = max(rarest[1], 2)
-        logger.warning(
-            f'Only {rarest[1]} of the rows are of class "{rarest[0]}". Validation scores that weigh '
-            "classes equally, such as roc_auc, cannot be trusted."
-        )
-    if rows < _FEW_ROWS:
-        logger.warning(f"With only {rows} rows to learn from, validation scores are rough and optimistic.")
-    fold_of_row = data.split(folds, settings.seed, automatic.choose_holdout(settings, schema, rows))
-    data.require_labels_in_each(fold_of_row)
-    return Folds.of_independent_rows(fold_of_row)
-
-
 def _resolved(plan: SearchPlan, settings: Settings, most_steps: int | None = None) -> SearchPlan:
     """Returns the plan with these settings, and with a choice for all that they leave open."""
     folds, rows = len(plan.folds), plan.folds.training_rows
@@ -259,8 +260,15 @@ def _resolved(plan: SearchPlan, settings: Settings, most_steps: int | None = Non
     if folds == 1 and automatic.trials_only_rank(settings, plan.schema):  # A replay would choose another.
         holdout = automatic.choose_holdout(settings, plan.schema, plan.data.training_rows)
         settings = settings.updated({"training.holdout_fraction": holdout})
-    resolved = automatic.resolve(settings, plan.schema, folds, rows, most_steps, has_gpu=has_gpu)
+    resolved = automatic.resolve(
+        _with_leak(settings, plan.data), plan.schema, folds, rows, most_steps, has_gpu=has_gpu
+    )
     return replace(plan, settings=with_chosen_encoders(resolved, plan.data.pipeline))
+
+
+def _with_leak(settings: Settings, data: LoadedData) -> Settings:
+    """Records the group or the time that the data has shown, so that no later command looks for one."""
+    return settings.updated({f"data.split_by_{data.leak.by}": data.leak.name}) if data.leak else settings
 
 
 def _warn_of_steps_never_reached(settings: Settings) -> None:

@@ -1,12 +1,16 @@
 """Defines what a user asks for when they start a search, a replay, a distillation or a refit."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from phoenix.core.arrays import Array
 from phoenix.core.trial import Trial
 from phoenix.runs.folder import Run
 from phoenix.spec.document import Document
+
+# It takes the rows' labels and any groups, and yields each fold's training and validation rows.
+Splitter = Callable[[Array, Array | None], Iterable[tuple[Array, Array]]]
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,9 @@ class Request:
     original: Trial | None = None  # the trial of `source` that is replayed
     teacher: Trial | None = None  # the trial of `source` that is distilled
     refitted: Trial | None = None  # the trial of the run in `out` that is trained again on all rows
+    splitter: Splitter | None = (
+        None  # A spec cannot hold code, so the run stores only the folds that it gives.
+    )
 
     @property
     def on_ray(self) -> bool:

@@ -3,6 +3,7 @@
 from phoenix.planning.plan import SearchPlan
 from phoenix.spec.receptive_fields import may_look_ahead, must_be_causal
 from phoenix.spec.settings import Settings
+from phoenix.spec.splitting import describe_split
 from phoenix.spec.support import strategy_name
 from phoenix.spec.towers import block_names
 
@@ -12,11 +13,13 @@ def summarize(plan: SearchPlan) -> list[str]:
     settings, training, metric = plan.settings, plan.settings.training, plan.config.objective
     replayed = settings.replay.towers
     steps = (replayed and replayed[-1].step.train_steps) or training.train_steps
-    scoring = f"{training.folds} folds" if training.folds > 1 else "one holdout"
+    scoring = describe_split(settings, plan.folds.by)
     search = "Replay:" if settings.has("replay") else f"Search: {strategy_name(settings)}, for the"
     costs = f" against {' and '.join(settings.pareto)}," if settings.pareto and not replayed else ""
     return [
         *plan.data.summary(settings.data.path),
+        *([str(plan.data.leak)] if plan.data.leak else []),
+        *_describe_copies(plan),
         *([_describe_causality(settings)] if must_be_causal(settings) else []),
         *(
             [f"Inputs to choose from: {', '.join(one.name for one in plan.schema.inputs)}"]
@@ -26,6 +29,11 @@ def summarize(plan: SearchPlan) -> list[str]:
         f"{search} {'highest' if metric.maximize else 'lowest'} {metric.name}{costs} on {scoring}; "
         f"up to {steps:,} steps of {training.batch_size:,} rows",
     ]
+
+
+def _describe_copies(plan: SearchPlan) -> list[str]:
+    copies = len(plan.data) - int(plan.folds.groups.max()) - 1 if plan.folds.by == "rows" else 0
+    return [f"Copies of other rows, which stay in the same fold as those: {copies:,}"] * (copies > 0)
 
 
 def _describe_causality(settings: Settings) -> str:

@@ -225,6 +225,11 @@ class Run:
     def split_by(self) -> SplitBy:
         return self.manifest.split_by
 
+    @property
+    def bag_size(self) -> int:
+        """Returns how many networks of each tower a trial's model averages."""
+        return 1 if self.split_by == "time" else self.settings.training.folds
+
     def describe_split(self) -> str:
         """Says how the trials are validated, as in '5 folds, grouped by "subject"'."""
         return describe_split(self.settings, self.split_by)

@@ -12,6 +12,10 @@ from phoenix.spec.text import default_as_text, fields_as_text
 
 # While one of these is unset it is inferred, which is not the same as false.
 _INFERRED = ("data.has_header", "data.day_first", "data.causal", "data.channels_first")
+_OF_THE_SPLIT = (
+    *("seed", "training.folds", "training.holdout_fraction", "data.label"),
+    *("data.split_by_group", "data.split_by_time", "data.fold_column"),
+)
 
 
 def comparable(settings: Settings) -> Settings:
@@ -58,6 +62,14 @@ def reads_data_alike(run: Run, settings: Settings) -> bool:
     """Returns whether these settings would read the same rows from a file as the run's did."""
     then, now = (data_options(comparable(one)) for one in (run.settings, settings))
     return then == now and not _other_encoding(run, settings)
+
+
+def splits_alike(run: Run, settings: Settings, fingerprints: Mapping[str, str], rows: int) -> bool:
+    """Returns whether a replay or a student has the run's rows, and asks for no other split of them."""
+    theirs = run.manifest.fingerprints
+    is_same_data = all(fingerprints.get(role) == theirs.get(role) for role in ("training", "validation"))
+    is_same_request = all(settings.get(path) == run.settings.get(path) for path in _OF_THE_SPLIT)
+    return is_same_data and is_same_request and len(run.fold_of_row()) == rows
 
 
 def differences(first: Settings, resolved: Settings, requested: Settings) -> list[str]:

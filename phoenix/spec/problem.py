@@ -9,6 +9,7 @@ from phoenix.core.metrics import Metric, named_metric, objective_metric
 from phoenix.core.schema import Family, ModelOptions, Schema, TaskHead
 from phoenix.data.options import COLUMN_FIELDS, FAMILIES, DataOptions, Dialect, Kind, Problem
 from phoenix.spec.settings import Settings
+from phoenix.spec.splitting import split_key
 from phoenix.spec.tasks import TASKS, has_built_in_objective, primary_first, split_objective, task_options
 
 _USUAL_SHARED_WIDTH = 64
@@ -121,6 +122,9 @@ def data_options(settings: Settings) -> DataOptions:
         multi_label=data.task == "MULTI_LABEL",
         label_separator=data.label_separator or None,
         tasks=tuple(tasks),
+        split_by_group=split_key(data.split_by_group),
+        split_by_time=split_key(data.split_by_time),
+        fold_column=data.fold_column,
         other_labels=() if tasks and settings.pass_label_dict_as_is else None,
     )
 

@@ -255,6 +255,9 @@ class DataSpec(Section):
     balance_classes: bool = False
     encoding: str = ""
     channels_first: bool = False
+    split_by_group: str = ""
+    split_by_time: str = ""
+    fold_column: str = ""
 
 
 class TrainingSpec(Section):

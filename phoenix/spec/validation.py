@@ -269,6 +269,8 @@ def _check_data(document: Document) -> None:
             document.add_error(path, f'There is no file "{file}".{similar_file(file) or moved}')
     if data.validation_path and document.settings.training.folds > 1:
         document.add_error("training.folds", "A validation file takes the place of folds. Give only one.")
+    if data.validation_path and data.fold_column:
+        document.add_error("data.fold_column", "A validation file takes the place of folds. Give only one.")
     if data.has("delimiter") and (len(data.delimiter) != 1 or data.delimiter in '"\r\n'):
         document.add_error("data.delimiter", 'data.delimiter must be one character, such as ";" or "\\t".')
     if data.has("encoding") and not is_encoding(data.encoding):

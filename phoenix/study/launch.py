@@ -63,7 +63,13 @@ def launch(request: Request, observer: Observer, started: float) -> StudyResult:
             measurer = cleanup.enter_context(closing(MeasuringProcess(request.modules)))
             timed = needs_int8_latency(spec.settings)
             measure = partial(measurer.measure, for_device=is_for_a_device(spec.settings), timed=timed)
-        from phoenix.planning.plan import plan_search, refine_by_timing, restore_plan, store_plan
+        from phoenix.planning.plan import (
+            plan_search,
+            refine_by_timing,
+            require_same_folds,
+            restore_plan,
+            store_plan,
+        )
         from phoenix.planning.refit import clock_of_the_trials
         from phoenix.planning.summary import summarize
         from phoenix.study.finishing import finish
@@ -78,10 +84,10 @@ def launch(request: Request, observer: Observer, started: float) -> StudyResult:
             # 3. Plan: make the automatic choices, or take those that the run has stored.
             if resumed:
                 plan = restore_plan(resumed, settings, data, hardware, measure)
+                require_same_folds(plan, request.splitter)
             else:
-                plan = plan_search(
-                    spec, data, hardware, measure, clock.elapsed() if data.frozen_features else 0
-                )
+                spent = clock.elapsed() if data.frozen_features else 0
+                plan = plan_search(spec, data, hardware, measure, spent, request)
         if not resumed:
             if request.source and request.teacher:
                 require_teachers_data(request.source, data.fingerprints, plan.fold_of_row)

@@ -137,7 +137,10 @@ class _JobGroup:
         data, waiting = self.data, [Progress(job.trial_id, 0, None, None, 0)]
         with phase("gather"):
             logits = data.frozen_logits.lookup(job, should_stop=lambda: job.trial_id in monitor(waiting))
-        return [FoldModel(job, n, data, self.plan.batch_size, logits) for n in range(len(data.host.split))]
+        bag = [FoldModel(job, n, data, self.plan.batch_size, logits) for n in range(len(data.host.split))]
+        if not len(bag[-1].validation_rows):  # It trains on all rows, for as long as any fold improves.
+            bag[-1].guides = bag[:-1]
+        return bag
 
     def _workspace(self, layout: ProgramLayout, phase: PhaseTimes) -> Workspace:
         """Compiles the program, and falls back on a plain graph if that fails."""

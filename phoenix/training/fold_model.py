@@ -1,6 +1,7 @@
 """Tracks one model in training, which is a job's candidate on one fold."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -33,9 +34,10 @@ class FoldModel:
         labels = (part[self.validation_rows][labelled] for part in (host.targets, host.weights))
         self._primary = task_losses(host.schema, *labels)[0]
         untrained = np.zeros((len(self.row_of_logits), host.schema.outputs), np.float32)
-        self._diverged_loss = _DIVERGED_RATIO * max(self._loss(untrained), 1.0)
+        self._diverged_loss = _DIVERGED_RATIO * max(self._loss(untrained) if len(untrained) else 0, 1.0)
         self._lengths = data.varied_lengths
         self._pool = _BATCHES_SORTED_TOGETHER * batch_size
+        self.guides: Sequence[FoldModel] = ()  # the folds that stop it, if it has no validation rows itself
         self._epoch: tuple[int, Array] | None = None
 
         self.step = 0
@@ -75,6 +77,9 @@ class FoldModel:
 
         A refit has trained on these rows, so they only show whether it has diverged, and its latest are best.
         """
+        if self.guides:  # They come before it in the stacks, so they have just been validated.
+            self.done = all(fold.done for fold in self.guides)
+            return any(fold.step == self.step and not fold.validations_since_best for fold in self.guides)
         loss = self.last_loss = self._loss(logits)
         if not loss < self._diverged_loss:
             self.fail(f"diverged: validation loss {loss:.3g} at step {self.step}")

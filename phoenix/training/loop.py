@@ -38,6 +38,7 @@ class _RunningTrial:
 
     def __init__(self, folds: list[FoldModel]) -> None:
         self.folds, self.id, saved = folds, folds[0].job.trial_id, folds[0].job.checkpoint or {}
+        self._validated = [fold for fold in folds if not fold.guides]
         self.rungs: list[float] = saved.get(_RUNGS, np.zeros(0)).tolist()
         self.curve = [(int(step), loss) for step, loss in saved.get(_CURVE, np.zeros(0)).tolist()]
         self.seconds = dict.fromkeys(PHASES, 0.0)
@@ -50,7 +51,7 @@ class _RunningTrial:
 
     @property
     def loss(self) -> float:
-        return float(np.mean([fold.best_loss for fold in self.folds]))
+        return float(np.mean([fold.best_loss for fold in self._validated]))
 
     @property
     def failure(self) -> str | None:
@@ -62,7 +63,7 @@ class _RunningTrial:
 
     def extend_curve(self, step: int) -> None:
         """Adds a point to the learning curve. A fold that has stopped early counts with its best loss."""
-        losses = [fold.best_loss if fold.step < step else fold.last_loss for fold in self.folds]
+        losses = [fold.best_loss if fold.step < step else fold.last_loss for fold in self._validated]
         if math.isfinite(loss := sum(losses) / len(losses)):
             self.curve.append((step, loss))
         if len(self.curve) > _MOST_POINTS_HELD:

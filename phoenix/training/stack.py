@@ -94,7 +94,7 @@ class Stack:
     def _validation_logits(self) -> list[Array]:
         """Returns each model's logits for its labelled validation rows or steps."""
         size, host = self.workspace.layout.rows_per_prediction, self._data.host
-        parts: list[list[Array]] = [[] for _ in self._models]
+        parts = [[np.zeros((0, host.schema.outputs), np.float32)] for _ in self._models]
         for start in range(0, max(len(model.validation_rows) for model in self._models), size):
             wanted = [model.validation_rows[start : start + size] for model in self._models]
             # Every call has the same number of rows, so a short one is filled up by repeats.

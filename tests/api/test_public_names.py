@@ -16,7 +16,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 SPEC_FLAGS = """spec data label task validation_data test_data encoding objective max_trials time_limit
     trial_time_limit seed folds train_steps batch_size workers gpus_per_worker set module
-    max_size max_ram max_latency false_positive_cost false_negative_cost"""
+    max_size max_ram max_latency false_positive_cost false_negative_cost split_by_group split_by_time"""
 LAUNCH_FLAGS = "out executor ray_address"
 NEW_ROWS_FLAGS = "data encoding decimal_mark day_first trial export module"
 FLAGS = {

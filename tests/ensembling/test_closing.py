@@ -45,7 +45,7 @@ def test_selection_finds_shares_leaves_out_harm_and_keeps_to_the_cap():
 def test_a_mixer_learns_which_tower_to_trust(folds):
     truth = RNG.normal(size=2000).astype("float32")
     logits = [(truth + size * RNG.normal(size=2000))[:, None] for size in (0.1, 1)]
-    mixer, mixed = fit_mixer(logits, validation_of(schema_of((), 1), truth, folds))
+    mixer, mixed = fit_mixer(logits, validation_of(schema_of((), 1), truth, folds), folds)
     assert mixer["mixer/0/kernel"] == pytest.approx(np.tile([[1], [0]], (folds, 1, 1)), abs=0.04)
     assert np.square(mixed[:, 0] - truth).mean() < 0.012
 
@@ -53,9 +53,11 @@ def test_a_mixer_learns_which_tower_to_trust(folds):
 @pytest.mark.parametrize("folds", [1, 4])
 def test_no_row_is_scored_by_a_mixer_that_saw_its_label(folds):
     classes, logits = RNG.integers(3, size=60).astype("int32"), list(RNG.normal(size=(5, 60, 3)))
-    before = fit_mixer(logits, validation_of(schema_of((), 3), classes, folds))[1]
+    before = fit_mixer(logits, validation_of(schema_of((), 3), classes, folds), folds)[1]
     classes[7] = (classes[7] + 1) % 3
-    moved = (fit_mixer(logits, validation_of(schema_of((), 3), classes, folds))[1] != before).any(axis=1)
+    moved = (fit_mixer(logits, validation_of(schema_of((), 3), classes, folds), folds)[1] != before).any(
+        axis=1
+    )
     assert not moved[7]
     assert moved.mean() > 0.7
 
@@ -63,7 +65,7 @@ def test_no_row_is_scored_by_a_mixer_that_saw_its_label(folds):
 def test_each_task_has_a_mixer_of_its_own_width_unlike_in_model_search():
     schema = schema_of((), 4, tasks=(target("a", "classes", 3), target("b", "regression", 1)))
     targets = np.column_stack([RNG.integers(3, size=50), np.ones(50), RNG.normal(size=50), np.arange(50) % 2])
-    mixer, _ = fit_mixer(list(RNG.normal(size=(2, 50, 4))), validation_of(schema, targets, 2))
+    mixer, _ = fit_mixer(list(RNG.normal(size=(2, 50, 4))), validation_of(schema, targets, 2), 2)
     assert [values.shape for values in mixer.values()] == [(2, 6, 3), (2, 3), (2, 2, 1), (2, 1)]
 
 

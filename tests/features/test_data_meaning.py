@@ -9,7 +9,6 @@ from helpers.support import orchard
 
 from phoenix.core.dataset import ALWAYS_TRAINED
 from phoenix.core.errors import UserError
-from phoenix.core.folds import Folds
 from phoenix.data.cells import parse_number
 from phoenix.data.options import DataOptions
 from phoenix.data.samples import INPUT
@@ -19,6 +18,8 @@ from phoenix.features.pipeline import Pipeline
 from phoenix.features.transforms.category import CategoryTransform
 from phoenix.features.transforms.date import DateTransform
 from phoenix.features.transforms.number import NumberTransform
+from phoenix.planning.splitting import choose_split
+from phoenix.spec.settings import Settings
 
 FRAME = orchard(100).drop(columns="price")
 
@@ -157,7 +158,10 @@ def test_other_files_leave_the_preprocessing_as_it_is(load):
     FRAME.assign(size=1e6, soil="peat").to_csv("other.csv", index=False)
     dataset = load(FRAME, validation_path="other.csv", test_path="other.csv")
     assert dataset.pipeline == load(FRAME).pipeline
-    assert dataset.split(1, seed=0).tolist() == [ALWAYS_TRAINED] * 100 + [0] * 100
+    assert (
+        choose_split(Settings(), dataset, has_given_folds=False).of_row.tolist()
+        == [ALWAYS_TRAINED] * 100 + [0] * 100
+    )
 
 
 def test_preprocessing_survives_json(load):
@@ -295,7 +299,7 @@ def test_folds_are_seeded_and_stratified():
 def test_the_baseline_predicts_the_classes_shares(load):
     dataset = load(FRAME.assign(grade=np.resize(["a", "a", "a", "b"], 100)))
     baseline = dataset.pipeline.score_rows(
-        dataset.rows, dataset.baseline_logits(Folds.of_independent_rows(dataset.split(5, 0)))
+        dataset.rows, dataset.baseline_logits(choose_split(Settings(), dataset, has_given_folds=False))
     )
     assert baseline["accuracy"] == 0.75
     assert baseline["log_loss"] == pytest.approx(-0.75 * np.log(0.75) - 0.25 * np.log(0.25))

@@ -11,6 +11,7 @@ from helpers.toy_training import STACKED, assert_alike, job, toy_data
 
 from phoenix.blocks import register_block
 from phoenix.core.candidate import TrialConfig
+from phoenix.data.splits import split_by_time
 from phoenix.features.targets.loss import task_losses
 from phoenix.models.bags import build_bag, predict_logits
 from phoenix.models.saved import SavedModel
@@ -294,3 +295,20 @@ def test_a_block_that_raises_fails_its_trial_only(own_registry):
     broken, sound = train(job(1, ("BROKEN",)), regularized(2))
     assert (broken.state, broken.reason) == ("failed", "ZeroDivisionError: division by zero")
     assert sound.state == "completed"
+
+
+@pytest.mark.parametrize("stack_bytes", [STACKED, 0])
+def test_a_network_without_validation_rows_is_kept_as_it_was_when_a_fold_last_improved(stack_bytes):
+    folds = split_by_time(np.arange(len(DATA.host), dtype=float), 2, 0)
+    data = ResidentData(dataclasses.replace(DATA.host, split=folds.split))
+    plan, overfits = dataclasses.replace(PLAN, steps=600, patience=2), regularized(learning_rate=0.05)
+    (whole,) = train(overfits, data=data, plan=plan, stack_bytes=stack_bytes)
+    assert whole.steps < 600
+    assert len(whole.logits) == folds.is_validated.sum()
+    plan = dataclasses.replace(plan, stop_step=whole.steps - 2 * plan.validate_every)
+    (stopped,) = train(overfits, data=data, plan=plan, stack_bytes=stack_bytes)
+    assert_alike(dataclasses.replace(stopped, steps=whole.steps), whole)
+    last = build_bag(SavedModel.of(overfits.candidate, whole.weights).fold(2), DATA.host.schema)
+    assert (
+        predict_logits(last, DATA.host.schema, DATA.host.inputs).argmax(1) == DATA.host.targets
+    ).mean() > 0.7

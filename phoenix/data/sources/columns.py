@@ -34,7 +34,7 @@ def _how_to_read(form: DataFormat, dialect: Dialect) -> tuple[Dialect, tuple[str
 
 
 def _samples(table: Table, form: DataFormat, labels: list[str]) -> Samples:
-    """Takes the input's cells out of a table, and keeps the columns of labels and weights."""
+    """Takes the input's cells out of a table, and gives the labels and weights the run's own names."""
     names, path = [form.input_column, form.label], table.source
     if not form.input_column and len(table):  # A model trained on folders knows no column of paths.
         paths = (
@@ -50,7 +50,7 @@ def _samples(table: Table, form: DataFormat, labels: list[str]) -> Samples:
     if (column := found.get(form.input_column)) is None:
         raise UserError(table.why_absent(form.input_column))
     columns = {name: table.columns[there] for name, there in found.items() if there is not None}
-    kept = replace(table, columns=columns)
+    kept = replace(table, columns=table.columns | columns)
     if form.kind == "text":
         return Samples(kept, {INPUT: cell_texts(table, column).copy})
     if not (holds_bytes(table, column) or holds_arrays(table, column)):

@@ -6,11 +6,12 @@ import numpy as np
 
 from phoenix.core.arrays import Array
 from phoenix.core.errors import UserError
-from phoenix.data.dates import DateOrder, is_date
+from phoenix.data.dates import DateOrder
 from phoenix.data.label_cells import has_label, label_texts
 from phoenix.data.options import DataFormat
 from phoenix.data.samples import LongTable, Samples
 from phoenix.data.table import Table
+from phoenix.data.times import read_times
 
 
 def long_table_samples(table: Table, form: DataFormat) -> Samples:
@@ -24,7 +25,8 @@ def long_table_samples(table: Table, form: DataFormat) -> Samples:
         table.where(form.sequence_column, "".__eq__), form.sequence_column, "is not a sequence's id."
     )
     names, sequence_of_row = table.texts(form.sequence_column)
-    times = _times(table, form) if form.time_column else np.arange(len(table))
+    time = form.time_column
+    times = read_times(table, time, DateOrder(*form.time_order)) if time else np.arange(len(table))
     order = np.lexsort((times, sequence_of_row))
     repeated = np.zeros(len(table), bool)
     repeated[order[1:]] = (np.diff(sequence_of_row[order]) == 0) & (np.diff(times[order]) == 0)
@@ -58,22 +60,3 @@ def _last_labelled_rows(table: Table, label: str, sequence_of_row: Array, order:
     labelled = has_label(table, label)[order] if label in table.columns else np.zeros(len(order), bool)
     ranked = order[np.lexsort((labelled, sequence_of_row[order]))]
     return ranked[np.cumsum(np.bincount(sequence_of_row)) - 1]
-
-
-def _times(table: Table, form: DataFormat) -> Array:
-    """Returns numbers that put the rows in the order of time."""
-    name = form.time_column
-    values, stray = table.numbers(name)
-    if stray.any():
-        import pandas as pd  # This import is slow.
-
-        distinct, codes = table.texts(name)
-        stamps = pd.to_datetime(pd.Series(distinct), format="ISO8601", errors="coerce", utc=True)
-        clock = pd.to_timedelta(pd.Series(distinct), errors="coerce")
-        known = stamps if stamps.notna().sum() >= clock.notna().sum() else clock
-        if known.isna().any() and any(map(is_date, distinct)):
-            values = table.days(name, DateOrder(*form.time_order))
-        else:
-            values = known.rank(method="dense").to_numpy()[codes]
-    table.refuse(np.isnan(values), name, "is not a time. Give a number, or a date such as 2026-01-31 09:30.")
-    return values

@@ -100,6 +100,10 @@ class ColumnTransform(Storable):
         """Returns a fitted transform if the column is of this kind. It may raise LeftOut."""
         return None
 
+    def held_in_range(self, table: Table) -> Self:
+        """Returns the transform of a time, which reads a later one as the latest in this training table."""
+        return self
+
     @property
     def settled_kind(self) -> str | None:
         """Says what a replay must not infer again, which it gets back as `RawColumn.earlier_kind`."""

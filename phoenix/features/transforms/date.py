@@ -96,7 +96,9 @@ class DateTransform(ColumnTransform):
         given = days[~np.isnan(days)]
         cycles = tuple(c for c in _CYCLE_DAYS if np.ptp(given) >= c and np.ptp(given % c) > 1e-6)
         origin = int(np.median(given))
-        return cls(name, origin, NumberTransform.fit(name, days - origin, strays), cycles, *order)
+        # A network's guess at a trend beyond the dates that it has seen can be anything.
+        trend = NumberTransform.fit(name, days - origin, strays).limited_to(days - origin)
+        return cls(name, origin, trend, cycles, *order)
 
     @property
     def settled_kind(self) -> str | None:

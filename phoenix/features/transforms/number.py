@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from phoenix.core.codecs import Record
 from phoenix.data.spellings import BOOLEANS
 from phoenix.data.table import Table
 from phoenix.features.codes import is_row_id
-from phoenix.features.exporting.graph_ops import is_nan, pick, standardised
+from phoenix.features.exporting.graph_ops import constant, is_nan, pick, standardised
 from phoenix.features.exporting.precision import Offset, describe_number, random_numbers
 from phoenix.features.transforms.column import ColumnTensors, ColumnTransform, GraphPart, LeftOut, RawColumn
 from phoenix.system.lazy_keras import ops
@@ -31,9 +31,10 @@ class NumberTransform(ColumnTransform):
     flags_missing: bool  # whether a second feature says that the value was missing
     read_as_missing: tuple[str, ...] = ()  # stray texts that the training data had
     is_duration: bool | None = None  # see Table.in_training_units
+    limits: tuple[float, float] | None = None  # of the scaled value, where a model must not extrapolate
 
     stored_as = "numeric"
-    stored_keys = "name centre scale flags_missing read_as_missing is_duration"
+    stored_keys = "name centre scale flags_missing read_as_missing is_duration limits"
     title = "Numeric"
     holds_numbers = True
     settled_kind = "number"
@@ -68,6 +69,14 @@ class NumberTransform(ColumnTransform):
         scale = (third - first) or (high - low) / 2 or 1.0
         return cls(name, float(median), float(scale), bool(np.isnan(values).any()), strays, is_duration)
 
+    def held_in_range(self, table: Table) -> Self:
+        return self.limited_to(self.read(table))
+
+    def limited_to(self, values: Array) -> Self:
+        """Returns the transform that reads a value beyond these as the nearest of them."""
+        scaled = np.append((values[np.isfinite(values)] - self.centre) / self.scale, 0).clip(*_SCALED_RANGE)
+        return replace(self, limits=(float(scaled.min()), float(scaled.max())))
+
     @property
     def width(self) -> int:
         return 1 + self.flags_missing
@@ -89,7 +98,7 @@ class NumberTransform(ColumnTransform):
 
     def encode(self, values: Array) -> Array:
         with np.errstate(over="ignore"):
-            scaled = np.nan_to_num((values - self.centre) / self.scale).clip(*_SCALED_RANGE)
+            scaled = np.nan_to_num((values - self.centre) / self.scale).clip(*self.limits or _SCALED_RANGE)
         features = [scaled / np.sqrt(1 + (scaled / _SOFT_CLIP) ** 2), np.isnan(values)]
         return np.column_stack(features[: self.width])
 
@@ -101,6 +110,9 @@ class NumberTransform(ColumnTransform):
         values = inputs.plus_fractions(inputs.values)
         centres, scales = [one.centre for one in columns], [one.scale for one in columns]
         scaled = ops.clip(standardised(values, inputs.offsets, centres, scales), *_SCALED_RANGE)
+        if any(one.limits for one in columns):
+            lows, highs = zip(*(one.limits or _SCALED_RANGE for one in columns), strict=True)
+            scaled = ops.minimum(ops.maximum(scaled, constant(lows)), constant(highs))
         clipped = scaled / ops.sqrt(1 + ops.square(scaled / _SOFT_CLIP))
         parts: list[GraphPart] = [(clipped, range(len(columns)))]
         if flagged := [index for index, one in enumerate(columns) if one.flags_missing]:
@@ -112,7 +124,9 @@ class NumberTransform(ColumnTransform):
 
     def device_description(self) -> Record:
         scaling = {"centre": self.centre, "scale": self.scale, "soft_clip": _SOFT_CLIP}
-        return scaling | {"flags_missing": self.flags_missing}
+        return (
+            scaling | {"flags_missing": self.flags_missing} | ({"limits": self.limits} if self.limits else {})
+        )
 
     def probe_cells(self, count: int, rng: np.random.Generator) -> Array:
         is_odd, values = rng.random(count) < 0.03, random_numbers(self.centre, self.scale, (count,), rng)

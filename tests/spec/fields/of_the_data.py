@@ -68,6 +68,10 @@ def classes_weigh_alike(search):
     return first == pytest.approx(second)
 
 
+def folds_of_each(column, search):
+    return list(pd.Series(search.data.fold_of_row).groupby(ORCHARD[column]).nunique())
+
+
 def f1_is_of_cider(search):
     is_right = search.workers.logits(search.jobs[0], Script()).argmax(axis=1) == search.data.targets
     is_cider = ORCHARD["grade"] == "cider"
@@ -114,6 +118,9 @@ EFFECTS = [
         ('data.categorical_columns: "size"', lambda s: "size" in s.says("Categorical columns")),
         ('data.ignore_columns: "size"', lambda s: "size" in s.says("Numeric") + s.says("Categorical"), False),
         ('data.positive_class: "cider"', f1_is_of_cider),
+        ('data.split_by_group: "soil"', lambda s: folds_of_each("soil", s), [1, 1, 1]),
+        ('data.fold_column: "stars"', lambda s: list(s.data.fold_of_row), list(ORCHARD["stars"])),
+        ('data.split_by_time: "id"', fold_sizes, [(30, 7), (37, 8), (45, 7), (52, 8), (60, 0)]),
         ("data.balance_classes: true", classes_weigh_alike),
         ('weight_feature_name: "size"', lambda s: follow_size(s.data.weights)),
     ),

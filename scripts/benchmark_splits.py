@@ -1,0 +1,70 @@
+"""The reported loss beside the true one, on a grouped and an ordered table, with no flag and on random folds.
+
+python scripts/benchmark_splits.py FOLDER [--seconds 60] [--repeats 3]
+
+FOLDER holds parkinsons.csv and bike-sharing.csv; docs/benchmarks.md credits them.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import phoenix
+
+
+def new_patients(table: pd.DataFrame, repeat: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Holds out a quarter of the patients, another quarter in each repeat."""
+    is_new = table["subject"].isin(np.random.default_rng(0).permutation(table["subject"].unique())[repeat::4])
+    return table[~is_new], table[is_new]
+
+
+def following_months(table: pd.DataFrame, repeat: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Holds out the next fifth of the rows, after the first 80%, 70% and so on."""
+    end = round(len(table) * (0.8 - 0.1 * repeat))
+    return table[:end], table[end : end + len(table) // 5]
+
+
+CASES = {"parkinsons": ("total_UPDRS", new_patients), "bike-sharing": ("cnt", following_months)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--seconds", type=int, default=60)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--only", default=",".join(CASES))
+    given = parser.parse_args()
+    print("| Table | Repeat | Folds | Reported | Its interval | True | True, of the training mean |")
+    for name in given.only.split(","):
+        label, split = CASES[name]
+        for repeat in range(given.repeats):
+            train, test = split(pd.read_csv(given.folder / f"{name}.csv"), repeat)
+            trivial = np.sqrt(np.square(test[label] - train[label].mean()).mean())
+            for title, key in {"no flag": None, "random": "none"}.items():
+                with tempfile.TemporaryDirectory() as scratch:
+                    run = Path(scratch, "run")
+                    result = phoenix.search(
+                        train,
+                        label,
+                        out=run,
+                        time_limit=given.seconds,
+                        verbose=False,
+                        split_by_group=key,
+                        split_by_time=key,
+                    )
+                    print(
+                        name,
+                        repeat,
+                        title,
+                        result.leaderboard["objective"][0],
+                        result.evaluate(test)["rmse"],
+                        trivial,
+                        flush=True,
+                    )
+
+
+if __name__ == "__main__":
+    main()
