@@ -34,6 +34,7 @@ class TrialConfig:
     member_stops: tuple[int, ...] = ()  # with shares, the step at which each member was cut short, or 0
     teachers: tuple[int, ...] = ()  # the trials whose mean logits it learns
     distillation: Distillation | None = None
+    synthetic_rows: int = 0  # These are made up for each fold, and only the teachers label them.
     donors: tuple[int, ...] = ()  # the trials that it warm-starts from, the most preferred first
     donor_weights: tuple[float, ...] = ()
     input_from: int | None = None  # the trial whose embeddings it uses, frozen

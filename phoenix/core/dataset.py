@@ -44,6 +44,7 @@ class Dataset:
     split: Split
     lengths: Mapping[str, Array] = field(default_factory=dict)  # of each input that is a sequence
     whole: "Dataset | None" = None  # the dataset with all inputs, if this one has `only` some
+    real: "Dataset | None" = None  # the dataset of its first rows, if synthetic ones follow them
 
     def __len__(self) -> int:
         return len(self.weights)

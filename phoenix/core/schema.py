@@ -31,6 +31,7 @@ class InputField:
     vocabularies: tuple[int, ...] = ()  # the number of ids in each channel of tokens
     numbers: tuple[int, ...] = ()  # the positions of a table's numbers
     categories: tuple[tuple[int, int], ...] = ()  # the position and the size of each category to embed
+    widths: tuple[int, ...] = ()  # the number of features in each column of a table; by default one
     may_be_missing: bool = False  # whether a row may lack this input, which is then all zeros
     encoder: "Encoder | None" = None  # the pretrained encoder that it is prepared for
     column: str = ""  # where inputs are joined, this is equal for those that are made from one column
@@ -39,6 +40,12 @@ class InputField:
     @property
     def is_sequence(self) -> bool:
         return self.family == "sequence"
+
+    @property
+    def column_slices(self) -> list[slice]:
+        """Returns the part of a table's row that belongs to each column."""
+        ends = itertools.accumulate(self.widths or [1] * self.shape[0], initial=0)
+        return [slice(start, end) for start, end in itertools.pairwise(ends)]
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from phoenix.core.trial import EncoderCost, TrainedTower, Trial
 NODE = Codec(Node, "block inputs", parameters=Key("parameters", dict, lambda stored: tuple(stored.items())))
 _CONFIG = Codec(
     TrialConfig,
-    "members shares member_stops teachers donors donor_weights input_from repeats "
+    "members shares member_stops teachers donors donor_weights input_from repeats synthetic_rows "
     "stop_step train_steps batch_size validate_every shortened_at shortened_from",
     distillation=Codec(Distillation, "loss temperature strength").at("lesson"),
 )

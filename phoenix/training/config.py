@@ -57,6 +57,7 @@ class ProgramConfig:
     shares_input: bool
     frozen_input: bool
     student_loss: StudentLoss | None
+    has_synthetic_rows: bool = False
 
     @classmethod
     def of(cls, job: Job, schema: Schema) -> "ProgramConfig":
@@ -75,6 +76,7 @@ class ProgramConfig:
             shares_input=frozen_input or bool(ensemble and ensemble.shares_input),
             frozen_input=frozen_input,
             student_loss=distillation.loss if distillation else None,
+            has_synthetic_rows=bool(candidate.config.synthetic_rows),
         )
 
     @property
@@ -101,8 +103,12 @@ class ProgramConfig:
 
     @property
     def frozen_logits_width(self) -> int:
-        """The number of logits for each row that come from a teacher, or from frozen towers."""
-        return self.schema.outputs * (1 if self.student_loss else self.frozen_towers)
+        """The number of logits for each row that come from a teacher, or from frozen towers.
+
+        If some rows are synthetic, one more value follows, which is 1 for a real row.
+        """
+        models = 1 if self.student_loss else self.frozen_towers
+        return self.schema.outputs * models + self.has_synthetic_rows
 
     @property
     def turns(self) -> int:

@@ -17,7 +17,7 @@ class TeacherOutput:
     """Holds a teacher's logits for a batch, and says how the student learns from them."""
 
     loss: StudentLoss
-    logits: Tensor
+    logits: Tensor  # If some rows are synthetic, a last value after these is 1 for a real row.
     temperature: Tensor
     strength: Tensor
 
@@ -51,7 +51,9 @@ def training_loss(
         else:
             losses = _against_teacher(part, own, flat(teacher.logits)[:, part.outputs], teacher)
             if teacher.loss == "ADAPTIVELY_BALANCE_LOSSES":
-                losses = _against_labels(part, own, smoothing, schema.provider) + teacher.strength * losses
+                is_real = teacher.logits[:, -1] if teacher.logits.shape[-1] > schema.outputs else 1
+                against_labels = _against_labels(part, own, smoothing, schema.provider)
+                losses = is_real * against_labels + teacher.strength * losses
         loss = ops.sum(part.weights * losses)
         total += loss if turn is None else loss * ops.cast(ops.equal(turn, number), "float32")
     return total / weights.shape[0]

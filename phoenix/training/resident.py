@@ -68,7 +68,7 @@ class ResidentData:
         for field in (field for field in self.host.schema.inputs if field.kind != FEATURES):
             transform, rows, prefix = (
                 TRANSFORMS[field.kind],
-                self.host.inputs[field.name],
+                (self.host.real or self.host).inputs[field.name],
                 input_prefix(field.name),
             )
             weights |= {prefix + name: x for name, x in transform.fixed_weights(rows, field).items()}

@@ -47,11 +47,14 @@ class TableTransform(Transform):
 
     @cached_property
     def field(self) -> InputField:
-        *places, width = itertools.accumulate((column.width for column in self.columns), initial=0)
+        widths = tuple(column.width for column in self.columns)
+        *places, width = itertools.accumulate(widths, initial=0)
         placed = list(zip(places, self.columns, strict=True))
         numbers = tuple(place for place, column in placed if column.holds_numbers)
         ids = tuple((place, column.embedded_ids) for place, column in placed if column.embedded_ids)
-        return InputField(self.name, self.kind, "table", (width,), numbers=numbers, categories=ids)
+        return InputField(
+            self.name, self.kind, "table", (width,), numbers=numbers, categories=ids, widths=widths
+        )
 
     @property
     def table_columns(self) -> tuple[ColumnTransform, ...]:
