@@ -90,6 +90,7 @@ def show(run: Location, trial: int | str = "best") -> dict[str, str]:
         "Parents": ", ".join(map(str, candidate.parents)),
         "Towers": candidate.kind == "ensemble" and "; ".join(map(str.strip, text.model(found))),
         "Distillation": loss and f"{loss.loss}, temperature {loss.temperature:g}, lambda {loss.strength:g}",
+        "Synthetic rows": config.synthetic_rows and f"{config.synthetic_rows:,} for each network",
         "Warm start": config.donors and f"from {text.trials(config.donors)}",
         "Embeddings": config.input_from and f"of trial {config.input_from}, frozen",
         "Refit": config.repeats
@@ -100,7 +101,7 @@ def show(run: Location, trial: int | str = "best") -> dict[str, str]:
         "Baseline": text.scores(opened.manifest.baseline),
         "Test": text.scores(found.test_metrics or {}),
         "Parameters": found.parameters and f"{found.parameters:,} {size}",
-        "Steps": f"{found.steps:,} of {steps:,}, at batch size {training.batch_size:,}",
+        "Steps": f"{found.steps:,} of {steps:,}, at batch size {config.batch_size or training.batch_size:,}",
         "Seconds": ", ".join(f"{phase} {seconds:.2f}" for phase, seconds in found.seconds.items()),
         "Weights": opened.path / found.weights if found.weights else pruned,
         "Replay spec": not config.repeats and replay_file(opened.path, found.id),

@@ -10,7 +10,7 @@ import os
 import typing
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from phoenix.api.arguments import as_list, require_choice, require_whole
 from phoenix.api.notes import notes_to
@@ -18,12 +18,12 @@ from phoenix.api.options import parse_options
 from phoenix.api.process import Location, import_modules
 from phoenix.api.splitters import as_splitter
 from phoenix.api.watching import Watcher
-from phoenix.core.candidate import Distillation, StudentLoss
+from phoenix.core.candidate import Distillation, StudentLoss, TrialConfig
 from phoenix.core.errors import UserError
 from phoenix.core.trial import Trial
 from phoenix.planning.detection import without_detected
 from phoenix.planning.request import Request
-from phoenix.runs.distillation import student_settings, student_tower
+from phoenix.runs.distillation import student_settings, student_tower, synthetic_rows_of
 from phoenix.runs.folder import OWN_SETTINGS, Run, default_out, is_run
 from phoenix.runs.model_references import ModelReference
 from phoenix.runs.replay import replay_settings
@@ -98,14 +98,20 @@ def distill_request(
     strength: float | None = None,
     student_steps: int | None = None,
     out: Location | None = None,
+    synthetic_rows: int | None = None,
     **options: Any,
 ) -> Request:
     """Returns the request that trains one student of a run's trial."""
+    from phoenix.planning.students import (
+        student_of_a_run,
+    )  # This is slow to import, which a search is spared.
+
     source = _source_run(run, out)
     teacher = _validated_trial(source, str(trial), "distill")
     ModelReference.of(source, teacher)  # This raises an error if the weights are gone.
     require_choice("loss", loss := str(loss).upper(), _LOSSES)
     require_whole(1, student_steps=student_steps)
+    require_whole(0, synthetic_rows=synthetic_rows)
     distillation = Distillation(
         typing.cast(StudentLoss, loss),
         1.0 if temperature is None else temperature,
@@ -115,24 +121,29 @@ def distill_request(
         logger.warning(f"--temperature has no effect on {distillation.loss}.")
     if strength is not None and distillation.loss != "ADAPTIVELY_BALANCE_LOSSES":
         logger.warning(f"--strength has no effect on {distillation.loss}.")
-    student = student_tower(source, tuple(as_list(architecture)))
-    settings = student_settings(source, teacher, student, distillation, student_steps)
     folder = Path(out or _beside(source.path, f"student-{teacher.id}"))
+    if synthetic_rows is None and is_run(folder):  # An earlier release's student resumes without any.
+        synthetic_rows = synthetic_rows_of(Run(folder))
+    config = TrialConfig(distillation=distillation, train_steps=student_steps)
+    student = dataclasses.replace(student_tower(source, tuple(as_list(architecture))), config=config)
+    settings = student_settings(source, teacher, student_of_a_run(source, student, synthetic_rows))
     request = _request(Document(f"the student of {source.path}", settings), folder, **options)
     return dataclasses.replace(request, source=source, teacher=teacher)
 
 
-def refit_request(run: Location, trial: int | str = "best_tower", **options: Any) -> Request:
+def refit_request(
+    run: Location, trial: int | str | None = None, teacher: int | str = "best", **options: Any
+) -> Request:
     """Returns the request that trains a trial's tower again on all rows, and adds it to the same run."""
     opened = Run(Path(run))
     # A search for a device has passed over any better tower whose file was over a limit.
-    name = "best" if trial == "best_tower" and has_device_limits(opened.settings) else str(trial)
-    original = opened.original_of(opened.find(name))
+    is_for_a_device, name = has_device_limits(opened.settings), "best_tower" if trial is None else str(trial)
+    original = opened.original_of(opened.find("best" if name == "best_tower" and is_for_a_device else name))
     if original.candidate.kind == "ensemble":
         towers = ", ".join(map(str, sorted({tower.trial for tower in original.towers})))
         raise UserError(
             f"Trial {original.id} is an ensemble, and a refit is one network. "
-            f"Leave out --trial to take the best tower, or name one of the ensemble's: {towers}."
+            f"Leave out --trial, and a table's refit learns from it. Or name one of its towers: {towers}."
         )
     if original.objective is None:
         raise UserError(f"Trial {original.id} has no score for a refit to show: it is {original.state}.")
@@ -145,7 +156,27 @@ def refit_request(run: Location, trial: int | str = "best_tower", **options: Any
     if len(opened.history.trials) < opened.manifest.replay_trials:
         raise UserError(f"The replay in {opened.path} is unfinished. Run its command again first.")
     request = _request(Document(str(opened.path)), opened.path, **options)
-    return dataclasses.replace(request, refitted=original)
+    is_replayed = original.id == opened.manifest.replay_trials  # The user has chosen that tower before.
+    return dataclasses.replace(
+        request,
+        refitted=original,
+        may_refit_another=trial is None and not (is_for_a_device or is_replayed),
+        refits_teacher=_refits_teacher(opened, str(teacher)),
+    )
+
+
+def _refits_teacher(run: Run, name: str) -> Trial | Literal["best", "none"]:
+    """Returns the trial that --teacher names, or the word that stands in for one."""
+    if name in ("best", "none"):
+        return "best" if name == "best" else "none"
+    try:
+        teacher = run.find(name)
+    except UserError:
+        raise UserError(f'--teacher takes a trial of {run.path}, best or none, and not "{name}".') from None
+    if teacher.candidate.kind == "refit":
+        raise UserError(f"Trial {teacher.id} is a refit itself. Give --teacher a trial of the search.")
+    ModelReference.of(run, teacher)  # This raises an error if the weights are gone.
+    return teacher
 
 
 def _validated_trial(run: Run, name: str, command: str) -> Trial:

@@ -184,11 +184,14 @@ def distill(
     temperature: float | None = None,
     strength: float | None = None,
     student_steps: int | None = None,
+    synthetic_rows: int | None = None,
     out: Location | None = None,
     verbose: bool = True,
     **options: Any,
 ) -> Result:
     """Trains one small tower, the student, to imitate a trial's model, the teacher.
+
+    The student has a network for each fold. `phoenix.refit` of its run trains a single one on all rows.
 
     Args:
         run: The run folder that holds the teacher.
@@ -197,7 +200,9 @@ def distill(
         loss: "MSE_LOGITS", "MSE_SOFTMAX", "CROSS_ENTROPY" or "ADAPTIVELY_BALANCE_LOSSES".
         temperature: The number that divides the teacher's logits. By default it is 1.
         strength: The weight of the teacher's loss beside the labels'. By default it is 1.
-        student_steps: The student's training steps. By default they are the run's.
+        student_steps: The student's training steps. By default they are the run's, or more on a table.
+        synthetic_rows: The rows that are made up for each fold of a table, and that the teacher labels. By
+            default there are several for each real one.
         out: The new run folder. By default it is RUN-student-ID, beside the run.
         verbose: Whether to print the progress on stderr.
         **options: Other keywords of `phoenix.search`, such as `time_limit`, or `data` if that has moved.
@@ -208,15 +213,25 @@ def distill(
     started, watcher = time.monotonic(), ScriptWatcher(verbose)
     with notes_to(watcher.on_log):
         request = distill_request(
-            run, trial, architecture, loss, temperature, strength, student_steps, out, **options
+            run,
+            trial,
+            architecture,
+            loss,
+            temperature,
+            strength,
+            student_steps,
+            out,
+            synthetic_rows,
+            **options,
         )
         return _run(request, watcher, started)
 
 
 def refit(
     run: Location,
-    trial: int | str = "best_tower",
+    trial: int | str | None = None,
     *,
+    teacher: int | str = "best",
     time_limit: str | float | None = None,
     data: Location | None = None,
     validation_data: Location | None = None,
@@ -227,11 +242,14 @@ def refit(
 ) -> Result:
     """Trains a trial's tower again, as one network on all training and validation rows, in the same run.
 
-    An interrupt saves the network before it is raised, and the same call then resumes it.
+    On a table it learns from the run's best model too, which labels many synthetic rows for it. An interrupt
+    saves the network before it is raised, and the same call then resumes it.
 
     Args:
         run: The run folder.
-        trial: The id of the trial to repeat. By default it is the best single tower.
+        trial: The id of the trial to repeat. By default it is the best single tower, or on a table the best
+            one within a tenth of the teacher's size.
+        teacher: The model that a table's refit learns from: a trial's id, "best" or "none".
         time_limit: The wall time of this call. A network on images, sounds or series may use all of it.
         data: The run's training data, if it has moved.
         validation_data: The run's validation data, if it has moved.
@@ -250,7 +268,7 @@ def refit(
     started, watcher = time.monotonic(), ScriptWatcher(verbose)
     files = {"data": data, "validation_data": validation_data, "test_data": test_data, "encoding": encoding}
     with notes_to(watcher.on_log):
-        request = refit_request(run, trial, time_limit=time_limit, modules=modules, **files)
+        request = refit_request(run, trial, teacher, time_limit=time_limit, modules=modules, **files)
         result = run_request(request, watcher, started)
     if watcher.stop_requests():
         raise KeyboardInterrupt("The refit is saved. To resume, call phoenix.refit again.")

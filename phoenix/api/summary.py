@@ -10,6 +10,7 @@ from phoenix.core.observer import StopReason
 from phoenix.core.trial import CLOSING, Trial
 from phoenix.planning.request import Request
 from phoenix.runs.folder import Run
+from phoenix.runs.teachers import deployed_networks, deployed_parameters, teacher_of
 from phoenix.study.launch import StudyResult
 
 
@@ -48,7 +49,22 @@ def summarize_refit(request: Request, result: StudyResult) -> Iterator[str]:
     yield f"Refit: trial {refit.id}, one network of {size}, trained for {refit.steps:,} steps on all rows"
     yield from (f"  {line}" for line in text.model(refit))
     yield f"Validation {run.objective.name}: {text.number(refit.objective)} (that of trial {original.id})"
+    yield from _describe_teacher(run, refit)
     yield from _test_and_next(request, run, refit, "--trial", "refit")
+
+
+def _describe_teacher(run: Run, refit: Trial) -> Iterator[str]:
+    """Yields lines about a refit's teacher, if it has one, and about what the two scores say of the refit."""
+    if not (teacher := teacher_of(run, refit)):
+        return
+    size, synthetic_rows = deployed_parameters(run, teacher), refit.candidate.config.synthetic_rows
+    yield (
+        f"Teacher: trial {teacher.id}, with {size:,} parameters in all and a validation {run.objective.name} "
+        f"of {text.number(teacher.objective)}"
+        + f", which labelled {synthetic_rows:,} synthetic rows"
+        * bool(synthetic_rows)
+    )
+    yield "Neither score was measured on the refit itself. Only rows that it has not trained on can score it."
 
 
 def why_unfinished(refit: Trial | None) -> str:
@@ -86,6 +102,8 @@ def _describe_best(request: Request, run: Run, best: Trial) -> Iterator[str]:
         yield f"Trial {original.id} of the original run: {score}{other}"
     if run.settings.pareto and not run.settings.has("replay"):
         yield from describe_front(run)
+    if request.teacher and deployed_networks(run) > 1:
+        yield f"For one network, trained on all rows: {text.command('refit', run.path)}"
     yield from _test_and_next(request, run, best)
 
 

@@ -23,7 +23,7 @@ def blocks(candidate: Candidate) -> str:
     if config.members:
         return f"{own}, added to {trials(config.members)}" if own else f"ensemble of {trials(config.members)}"
     if config.repeats:
-        return f"{own}, refit of trial {config.repeats}"
+        own = f"{own}, refit of trial {config.repeats}"
     return f"{own}, taught by {trials(config.teachers)}" if config.teachers else own
 
 

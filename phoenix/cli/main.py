@@ -19,7 +19,7 @@ COMMANDS = {
     "search": "Search for the best model of some data, or resume a search",
     "replay": "Train a trial again, with what it was built from, or given towers",
     "distill": "Teach one small tower what a run's best model knows",
-    "refit": "Train a run's best tower again, as one network on all rows",
+    "refit": "Train one network on all rows, to stand in for a run's best model",
     "submit": "Run a search or a replay as a Slurm job",
     "predict": "Write a run's predictions for a file",
     "evaluate": "Score a run's model on a file with labels",

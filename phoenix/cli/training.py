@@ -63,7 +63,8 @@ def replay(arguments: Arguments) -> int:
     loss=Flag("MSE_LOGITS, MSE_SOFTMAX, CROSS_ENTROPY or ADAPTIVELY_BALANCE_LOSSES (the default)"),
     temperature=Flag("Divides the teacher's logits; by default 1", flags.DEFINE_float),
     strength=Flag("The weight of the teacher's loss beside the labels'; by default 1", flags.DEFINE_float),
-    student_steps=integer("The student's training steps; by default the run's train_steps"),
+    student_steps=integer("The student's training steps; by default the run's, or more on a table"),
+    synthetic_rows=integer("The rows made up for each fold of a table, which the teacher labels; 0 for none"),
     data=Flag("The run's data, if it has moved"),
     **{name: _SPEC[name] for name in ("validation_data", "test_data", "encoding", "time_limit", "module")},
     **_EXECUTOR,
@@ -75,7 +76,8 @@ def distill(arguments: Arguments) -> int:
 
 @command(
     "RUN [--trial ID] [--time_limit T] [FLAGS]",
-    trial=Flag("The trial to repeat; by default the best single tower"),
+    trial=Flag("The tower to repeat; by default the best, on a table within a tenth of the teacher's size"),
+    teacher=Flag("The model that a table's refit learns from: a trial's id, best (the default) or none"),
     time_limit=Flag("The wall time of this command; images, sounds and series may use all of it"),
     data=Flag("The run's data, if it has moved"),
     validation_data=Flag("The run's validation data, if it has moved"),

@@ -115,12 +115,15 @@ class Assembler:
     def _job(self, trial: Trial, checkpoint: NamedArrays | None) -> Job:
         """Returns the trial's job, with its warm start, its teacher and the towers that it joins."""
         run, config, ensemble = self._run, trial.candidate.config, self._ensemble
-        models = {source: ModelReference.of(run, run.history.trials[source]) for source in config.sources}
+        models = {source: ModelReference.of(run, run.history.get(source)) for source in config.sources}
         start, teacher, joined = {} if checkpoint else self._warm_start(trial), None, None
         if config.input_from:
             stem = read_tower(run, models[config.input_from].towers[-1], lambda name: name.startswith(STEM))
             start |= {name: [values] for name, values in stem.items()}
-        if config.teachers:
+        if config.teachers and config.repeats:  # It has no validation rows that a teacher could give away.
+            teachers = [models[teacher] for teacher in config.teachers]
+            teacher = blend(teachers, [1 / len(teachers)] * len(teachers)).load_deployed(run)
+        elif config.teachers:
             teachers = [models[teacher].fit_to_teach() for teacher in config.teachers]
             teacher = blend(teachers, [1 / len(teachers)] * len(teachers)).load(run)
         if config.members and not self._merges_afterwards:

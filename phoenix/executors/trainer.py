@@ -10,7 +10,6 @@ import psutil
 
 from phoenix.core.arrays import Array
 from phoenix.core.errors import Unconvertible, describe
-from phoenix.core.schema import Schema
 from phoenix.core.wiring import schema_for
 from phoenix.executors.messages import ConvertModel, Encode, MeasureModel, Predict, Predicted, Ready, Setup
 from phoenix.models.bags import build_bag, predict_logits
@@ -25,6 +24,7 @@ from phoenix.training.jobs import Job
 from phoenix.training.loop import Checkpointing, Monitor
 from phoenix.training.placement import place
 from phoenix.training.resident import ResidentData
+from phoenix.training.synthetic import with_synthetic_rows
 from phoenix.training.workspace import WorkspaceCache
 
 _STACK_SHARE = 0.5  # of the free memory
@@ -75,13 +75,15 @@ class Trainer:
         setup = self._setup
         schema = schema_for((one for job in jobs for one in job.trained_towers), setup.data.schema)
         batch_size = setup.plan.for_config(jobs[0].candidate.config).batch_size
-        is_refit = jobs[0].candidate.kind == "refit"
-        if self._data is None or self._placed != (schema, batch_size, is_refit):
+        is_refit, synthetic = jobs[0].candidate.kind == "refit", jobs[0].candidate.config.synthetic_rows
+        wanted = schema, batch_size, is_refit, synthetic and (synthetic, jobs[0].seed)
+        if self._data is None or self._placed != wanted:
             data = setup.data.for_a_refit() if is_refit else setup.data
             self._data = None  # The device may have no room for the old data beside the new.
-            self._data = place(data.only(schema), batch_size, setup.streaming, send)
+            data = with_synthetic_rows(data.only(schema), synthetic, jobs[0].seed)
+            self._data = place(data, batch_size, setup.streaming, send)
             self._stack_bytes = int(_STACK_SHARE * (backend.free_device_bytes() or setup.memory_bytes))
-        self._placed: tuple[Schema, int, bool] = schema, batch_size, is_refit
+        self._placed: Hashable = wanted
 
     def encode(self, request: Encode) -> Predicted:
         """Returns a frozen encoder's features. The last encoder stays compiled."""

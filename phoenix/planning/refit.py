@@ -1,6 +1,7 @@
 """Plans a refit, which trains one trial's tower again, as a single network on all rows.
 
-No row is left to stop it early, so its steps are fixed beforehand, from the trial's learning curve.
+No row is left to stop it early, so its steps are fixed beforehand, from the trial's learning curve. On a
+table it is a student of the run's best model, and its steps follow from its real and synthetic rows.
 """
 
 import math
@@ -12,6 +13,7 @@ from phoenix.core.candidate import Candidate, TrialConfig
 from phoenix.core.curves import curve_points
 from phoenix.core.hyperparameters import number
 from phoenix.core.trial import Trial
+from phoenix.planning import students
 from phoenix.planning.automatic import ends_in_a_long_refit, ends_in_a_refit
 from phoenix.planning.cost import SAVING_SECONDS, TrialCost, testing_seconds
 from phoenix.planning.plan import SearchPlan
@@ -25,6 +27,11 @@ _CLEAR_LOSS_RATIO = 1.1
 _CHECKS = 4  # of whether it has diverged
 # These are added to a short refit's estimate. A lone network gains nothing from its neighbours in a stack.
 _MARGIN, _SECONDS_TO_START = 2, 5
+_SHARE_FOR_A_TAUGHT_REFIT = 0.15  # of a search's time limit, at most
+_MOST_SECONDS_OF_A_STUDENT = 60  # on a typical core, unless the trial's own epochs take longer
+_SECONDS_TO_TRACE_A_TOWER = 0.15
+_SHARE_OF_THE_TIME_LEFT = 0.8
+_FEWEST_TIMES_AS_LONG = 2  # A student with less than this times an untaught refit's rows is no better.
 
 
 def gains_from_long_training(plan: SearchPlan) -> bool:
@@ -45,9 +52,14 @@ def seconds_for_a_short_refit(plan: SearchPlan, trial: Trial) -> float:
     if not ends_in_a_refit(plan.settings) or gains_from_long_training(plan):
         return 0
     cost = cost_of_one_network(plan, trial)
-    return (
+    untaught = (
         _SECONDS_TO_START + cost.startup_seconds + _MARGIN * useful_steps(plan, trial) * cost.seconds_per_step
     )
+    folds, share = plan.settings.training.folds, _SHARE_FOR_A_TAUGHT_REFIT * (plan.config.budget.seconds or 0)
+    if folds == 1 or not students.can_be_taught(plan.schema, len(plan.data)):
+        return untaught
+    usual = _TaughtRefit(plan, trial, trial, folds)
+    return max(untaught, min(_SECONDS_TO_START + usual.seconds / _SHARE_OF_THE_TIME_LEFT, share))
 
 
 def cost_of_one_network(plan: SearchPlan, trial: Trial) -> TrialCost:
@@ -74,6 +86,58 @@ def refit_of(plan: SearchPlan, trial: Trial) -> Candidate:
         validate_every=max(_training(plan, trial).validate_every, math.ceil(steps / _CHECKS)),
     )
     return Candidate(own.architecture, own.hparams, (trial.id,), "refit", config)
+
+
+def taught_refit_of(
+    plan: SearchPlan, trial: Trial, teacher: Trial, networks: int, seconds: float
+) -> Candidate | None:
+    """Returns the candidate that learns from `networks` folds of the teacher, or None if time is too short."""
+    usual = _TaughtRefit(plan, trial, teacher, networks)
+    share = min(usual.share_within(_SHARE_OF_THE_TIME_LEFT * seconds), 1)
+    steps, synthetic_rows = round(share * usual.steps), round(share * usual.synthetic_rows)
+    if steps < min(_FEWEST_TIMES_AS_LONG * usual.fewest_steps, usual.steps):
+        return None
+    config = TrialConfig(
+        repeats=trial.id,
+        teachers=(teacher.id,),
+        distillation=students.usual_distillation(len(plan.data), synthetic_rows),
+        synthetic_rows=synthetic_rows,
+        train_steps=steps,
+        batch_size=usual.batch_size,
+    )
+    return students.as_student(refit_of(plan, trial), config)
+
+
+class _TaughtRefit:
+    """Holds the size of a taught refit that has no time limit, and estimates its time."""
+
+    def __init__(self, plan: SearchPlan, trial: Trial, teacher: Trial, networks: int) -> None:
+        own, rows = _training(plan, trial), len(plan.data)
+        self.batch_size = students.student_batch_size(own.batch_size)
+        self.fewest_steps = math.ceil(useful_steps(plan, trial) * own.batch_size / self.batch_size)
+        synthetic_rows = students.usual_synthetic_rows(plan.schema, rows, folds=1)
+        steps = max(students.student_steps(rows + synthetic_rows, self.batch_size), own.steps)
+        # To label a row takes as long as this many steps. A FLOP costs about half of what it does in training.
+        self._steps_a_row = networks * _flops(teacher) / _flops(trial) / 2 / self.batch_size
+        # No clock has a part in this bound, so that a seed repeats.
+        typical = TrialCost.from_flops(_flops(trial), self.batch_size, folds=1)
+        work = steps + synthetic_rows * self._steps_a_row
+        share = min(typical.steps_within(_MOST_SECONDS_OF_A_STUDENT) / work, 1)
+        self.steps = max(round(share * steps), self.fewest_steps)
+        self.synthetic_rows = round(share * synthetic_rows)
+
+        measured = cost_of_one_network(plan, trial)
+        self._pace = measured.seconds_per_step * self.batch_size / own.batch_size or typical.seconds_per_step
+        tracing = _SECONDS_TO_TRACE_A_TOWER * networks * len(teacher.towers)
+        self._fixed_seconds = measured.startup_seconds + tracing + rows * self._steps_a_row * self._pace
+
+    @property
+    def seconds(self) -> float:
+        return self._fixed_seconds + (self.steps + self.synthetic_rows * self._steps_a_row) * self._pace
+
+    def share_within(self, seconds: float) -> float:
+        """Returns the share of its steps and synthetic rows for which this time is enough."""
+        return (seconds - self._fixed_seconds) / (self.seconds - self._fixed_seconds)
 
 
 def useful_steps(plan: SearchPlan, trial: Trial) -> int:
@@ -130,6 +194,11 @@ def with_flips_if_harmless(plan: SearchPlan, refit: Candidate, trials: Iterable[
 
 def _with_flip(candidate: Candidate, chance: float) -> Candidate:
     return replace(candidate, hparams={**candidate.hparams, "flip": chance})
+
+
+def _flops(trial: Trial) -> int:
+    """Returns the FLOPs of one fold for one row, which early formats did not record."""
+    return trial.flops or 2 * (trial.parameters or 1)
 
 
 def _most_steps(plan: SearchPlan, trial: Trial) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from phoenix.core.arrays import Array
 from phoenix.core.trial import Trial
@@ -30,6 +31,8 @@ class Request:
     splitter: Splitter | None = (
         None  # A spec cannot hold code, so the run stores only the folds that it gives.
     )
+    may_refit_another: bool = False  # whether a table's refit may take a smaller tower instead
+    refits_teacher: Trial | Literal["best", "none"] = "best"
 
     @property
     def on_ray(self) -> bool:

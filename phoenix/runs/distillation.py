@@ -8,7 +8,7 @@ import numpy as np
 
 from phoenix.core.architecture import Architecture, BlockNames
 from phoenix.core.arrays import Array
-from phoenix.core.candidate import Candidate, Distillation, TrialConfig
+from phoenix.core.candidate import Candidate
 from phoenix.core.errors import UserError
 from phoenix.core.trial import Trial
 from phoenix.core.wiring import encoder_outputs
@@ -44,9 +44,13 @@ def student_tower(run: Run, architecture: BlockNames) -> Candidate:
     return Candidate(Architecture(pooling.appended(blocks)) if pooling else blocks, smallest.hparams)
 
 
-def student_settings(
-    run: Run, teacher: Trial, student: Candidate, distillation: Distillation, steps: int | None
-) -> Settings:
+def synthetic_rows_of(student: Run) -> int | None:
+    """Returns the synthetic rows of the student in a run, or None if the run is not a replay."""
+    towers = student.settings.replay.towers
+    return towers[-1].step.synthetic_rows if towers else None
+
+
+def student_settings(run: Run, teacher: Trial, student: Candidate) -> Settings:
     """Returns the teacher's replay, followed by the student as its last trial."""
     settings = replay_settings(run, teacher)
     replay = settings.replay
@@ -55,8 +59,7 @@ def student_settings(
         first = replay.towers[0].replace(step=step)
         replay = replay.replace(towers=(first,), trial_seed=None, stop_step=None)
     last = len(replay.towers)
-    config = TrialConfig(teachers=(last,), distillation=distillation, train_steps=steps)
-    step = replay_step(config, {last: last})
+    step = replay_step(dataclasses.replace(student.config, teachers=(last,)), {last: last})
     replay = replay.replace(towers=(*replay.towers, write_tower(student).replace(step=step)))
     return settings.updated({"replay": replay, "resources.workers": 1})
 

@@ -68,5 +68,6 @@ def trial_json(trial: Trial) -> dict[str, Any]:
             "temperature": config.distillation.temperature,
             "lambda": config.distillation.strength,
         },
+        "synthetic_rows": config.synthetic_rows,
         "held_out_objective": trial.held_out_objective,
     }

@@ -82,6 +82,7 @@ def replay_step(config: TrialConfig, number_of: Mapping[int, int]) -> ReplayStep
         train_steps=config.train_steps or None,
         batch_size=config.batch_size,
         validate_every=config.validate_every,
+        synthetic_rows=config.synthetic_rows or None,
     )
     if not (distillation := config.distillation):
         return step

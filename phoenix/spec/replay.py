@@ -80,6 +80,7 @@ def _read_step(step: ReplayStep) -> TrialConfig:
         shares=tuple(share / scale for share in step.shares),
         teachers=step.teachers,
         distillation=students.distillation(0) if students else None,
+        synthetic_rows=step.synthetic_rows,
         donors=step.donors,
         donor_weights=step.donor_weights or (1.0,) * len(step.donors),
         input_from=step.input_from or None,
@@ -128,6 +129,8 @@ def _problem(trial: Candidate, number: int, known: dict[int, Candidate]) -> str 
         return "needs as many shortened_from as shortened_at"
     if bool(config.teachers) != bool(loss):
         return "needs both teachers and a distillation_type, or neither"
+    if config.synthetic_rows < 0 or (config.synthetic_rows and not config.teachers):
+        return "needs teachers to label its synthetic_rows, of which there may be 0 or more"
     if config.teachers and members:
         return "cannot be both an ensemble and a student"
     if not all(0 < amount < math.inf for amount in amounts):

@@ -148,6 +148,7 @@ class ReplayStep(Section):
     shortened_from: tuple[int, ...] = ()
     batch_size: int = 0
     validate_every: int = 0
+    synthetic_rows: int = 0
 
 
 class GraphNode(Section):

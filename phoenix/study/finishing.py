@@ -13,11 +13,13 @@ from phoenix.executors.measuring import MeasuringProcess
 from phoenix.executors.messages import Predict, Predicted, TrialLost
 from phoenix.planning.automatic import ends_in_a_refit
 from phoenix.planning.plan import SearchPlan
+from phoenix.planning.students import can_be_taught
 from phoenix.runs.damage import set_aside_damaged
 from phoenix.runs.decisions import deciding
 from phoenix.runs.model_references import ModelReference
 from phoenix.runs.recorder import Recorder
 from phoenix.runs.storage import DamagedFile
+from phoenix.runs.teachers import best_teacher
 from phoenix.study.refit import Refit, tower_to_refit
 from phoenix.study.verifying import why_file_is_over
 from phoenix.system.clock import Clock
@@ -50,7 +52,9 @@ def finish(
     if scored and not (refit and refit is run.best_trial() and refit.scored_at >= max(scored)):
         if not (original := tower_to_refit(run, partial(why_file_is_over, plan, recorder, measurer))):
             return logger.warning("No trial is within the limits, so none is refitted.")
-        refit = Refit(plan, recorder, executor, clock, observer, original).run(may_lengthen=may_lengthen)
+        teacher = best_teacher(run, original) if can_be_taught(plan.schema, len(plan.data)) else None
+        closing = Refit(plan, recorder, executor, clock, observer, original, teacher)
+        refit = closing.run(may_lengthen=may_lengthen)
         if not (refit and refit.state == "completed"):
             why = f"failed: {refit.reason}" if refit and refit.state == "failed" else "is unfinished"
             return logger.warning(f"The closing refit {why}. Run the same command again to train it.")

@@ -8,7 +8,7 @@ import numpy as np
 
 from phoenix.core.candidate import Candidate
 from phoenix.core.observer import Observer
-from phoenix.core.trial import FINISHED, Trial
+from phoenix.core.trial import CLOSING, FINISHED, Trial
 from phoenix.executors.executor import Executor
 from phoenix.planning import refit as planning
 from phoenix.planning.plan import SearchPlan
@@ -16,6 +16,7 @@ from phoenix.planning.timing import time_a_tower
 from phoenix.runs.decisions import with_spreads
 from phoenix.runs.folder import Run
 from phoenix.runs.recorder import Recorder
+from phoenix.runs.teachers import deployed_networks, teacher_of
 from phoenix.space.limits import ON_A_DEVICE
 from phoenix.study.shortening import Shortener
 from phoenix.study.supervisor import POLL_SECONDS, Running, Supervisor
@@ -42,7 +43,7 @@ def tower_to_refit(run: Run, why_over: WhyOver) -> Trial | None:
 
 
 class Refit(Supervisor):
-    """Trains one refit to its end, within the clock's limit."""
+    """Trains one refit to its end, within the clock's limit. Only a table's may be given a teacher."""
 
     def __init__(
         self,
@@ -52,9 +53,10 @@ class Refit(Supervisor):
         clock: Clock,
         observer: Observer,
         original: Trial,
+        teacher: Trial | None,
     ) -> None:
         super().__init__(plan, recorder, executor, clock, observer)
-        self._plan, self._original = plan, original
+        self._plan, self._original, self._teacher = plan, original, teacher
         self._closing_seconds = planning.seconds_after_a_refit(plan, original)
 
     def run(self, *, may_lengthen: bool) -> Trial | None:
@@ -63,23 +65,20 @@ class Refit(Supervisor):
         With `may_lengthen`, a network that would go on learning trains for all of the time. It returns the
         refit, or None if it could not even start. A shorter one never replaces one that is complete.
         """
-        trial = self._history.latest_refit
-        if not trial or trial.state in FINISHED or trial.candidate.config.repeats != self._original.id:
-            candidate = self._candidate(may_lengthen)
-            done = self._history.latest_complete_refit
-            is_alike = done and done.candidate.config.repeats == self._original.id
-            if done and is_alike and done.steps >= (candidate.config.train_steps or 0):
+        trial, taught = self._history.latest_refit, self._taught_candidate()
+        if not (trial and self._can_resume(trial, taught)):
+            candidate = taught or self._candidate(may_lengthen)
+            if (done := self._history.latest_complete_refit) and self._is_as_good(done, candidate):
                 logger.info(
                     f"Trial {done.id} has already refitted trial {self._original.id}, for no fewer steps."
                 )
                 return done
             if not self._may_go_on():
                 return None
+            if self._teacher and not taught:
+                logger.info(f"The time is too short for the refit to learn from trial {self._teacher.id}.")
             trial = self._start(candidate)
-        steps, rows = trial.candidate.config.train_steps, len(self._plan.data)
-        logger.info(
-            f"Trial {trial.id} refits trial {self._original.id}: {steps:,} steps on all {rows:,} rows"
-        )
+        logger.info(f"Trial {trial.id} refits trial {self._original.id}: {self._describe(trial.candidate)}")
         self._interrupted.append(trial.id)
         while self._running or (self._interrupted and self._may_go_on()):
             if self._interrupted and self._executor.has_idle_worker:
@@ -93,6 +92,40 @@ class Refit(Supervisor):
 
     def _may_go_on(self) -> bool:
         return not self._observer.stop_requests() and self._clock.left() > self._closing_seconds
+
+    def _can_resume(self, refit: Trial, taught: Candidate | None) -> bool:
+        config = refit.candidate.config
+        if refit.state in FINISHED or config.repeats != self._original.id:
+            return False
+        trains_as_its_trial = config.teachers in ((), self._original.candidate.config.teachers)
+        return self._has_this_teacher(refit) or (trains_as_its_trial and not taught)
+
+    def _has_this_teacher(self, refit: Trial) -> bool:
+        teacher = teacher_of(self._recorder.run, refit)
+        return bool(teacher and self._teacher and teacher.id == self._teacher.id)
+
+    def _is_as_good(self, done: Trial, candidate: Candidate) -> bool:
+        """Returns whether a complete refit makes it pointless to train the candidate."""
+        own, wanted = done.candidate.config, candidate.config
+        if own.repeats != self._original.id:
+            return False
+        is_as_long = done.steps >= (wanted.train_steps or 0)
+        if self._has_this_teacher(done):
+            return is_as_long or not wanted.teachers
+        # The closing ensemble keeps its id when it is chosen again.
+        return is_as_long and own.teachers == wanted.teachers and CLOSING not in own.teachers
+
+    def _describe(self, refit: Candidate) -> str:
+        config = refit.config
+        text = f"{config.train_steps:,} steps on all {len(self._plan.data):,} rows"
+        text += f" and {config.synthetic_rows:,} synthetic ones" * bool(config.synthetic_rows)
+        return text + f", taught by trial {', '.join(map(str, config.teachers))}" * bool(config.teachers)
+
+    def _taught_candidate(self) -> Candidate | None:
+        if not self._teacher:
+            return None
+        networks, seconds = deployed_networks(self._recorder.run), self._clock.left() - self._closing_seconds
+        return planning.taught_refit_of(self._plan, self._original, self._teacher, networks, seconds)
 
     def _candidate(self, may_lengthen: bool) -> Candidate:
         plan, original = self._plan, self._original
@@ -117,7 +150,7 @@ class Refit(Supervisor):
         return planning.longest_steps(plan, original, cost, clock.left() - self._closing_seconds)
 
     def _with_sources(self, candidate: Candidate) -> Candidate:
-        """Adds the trial's teachers and warm start, whose first fold serves, unless they have been pruned."""
+        """Adds the trial's teachers and warm start, unless they have been pruned."""
         theirs = self._original.candidate.config
         if not all(self._history.trials[source].weights for source in theirs.sources):
             logger.warning(
@@ -125,7 +158,7 @@ class Refit(Supervisor):
                 "from scratch, and may score worse."
             )
             return candidate
-        names = "teachers", "distillation", "donors", "donor_weights", "input_from"
+        names = "teachers", "distillation", "synthetic_rows", "donors", "donor_weights", "input_from"
         return replace(candidate, config=replace(candidate.config, **{n: getattr(theirs, n) for n in names}))
 
     def _start(self, candidate: Candidate) -> Trial:

@@ -3,9 +3,10 @@
 import logging
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from phoenix.blocks.registry import get_block
-from phoenix.core.errors import ResumableError
+from phoenix.core.errors import ResumableError, UserError
 from phoenix.core.observer import Observer, StopReason
 from phoenix.core.trial import FINISHED, Trial
 from phoenix.planning.request import Request
@@ -14,10 +15,14 @@ from phoenix.runs.damage import set_aside_damaged
 from phoenix.runs.folder import OWN_SETTINGS, Run
 from phoenix.runs.recorder import Recorder, interrupt_stale_trials
 from phoenix.runs.resuming import resumed_settings
+from phoenix.runs.teachers import best_teacher, small_tower
 from phoenix.spec.durations import parse_duration
 from phoenix.spec.validation import check_durations
 from phoenix.study.launch import StudyResult, load_for_workers, start_workers
 from phoenix.system.clock import Clock, within
+
+if TYPE_CHECKING:
+    from phoenix.planning.plan import SearchPlan
 
 logger = logging.getLogger(__name__)
 
@@ -55,13 +60,15 @@ def launch_refit(request: Request, observer: Observer, started: float) -> StudyR
             recorder = cleanup.enter_context(closing(Recorder(run, settings, lock, lambda: searched)))
             set_aside_damaged(recorder)
             executor.configure(plan.worker_setup(executor.threads))
+            original, teacher = _tower_and_teacher(request, run, plan)
             refit = _complete_refit(run, original)
-            # Another is worth training only if it could be longer: within a new limit, or without the last.
+            # Another is worth training only if it could be longer, or has another teacher.
             is_unscored = refit and data.test_rows and refit.test_metrics is None
-            if refit and (is_unscored or not (clock.limit or refit.steps < useful_steps(plan, original))):
+            may_differ = clock.limit or teacher or (refit and refit.candidate.config.synthetic_rows)
+            if refit and (is_unscored or not (may_differ or refit.steps < useful_steps(plan, original))):
                 logger.info(f"Trial {refit.id} has already refitted trial {original.id}.")
             else:
-                refit = Refit(plan, recorder, executor, clock, observer, original).run(
+                refit = Refit(plan, recorder, executor, clock, observer, original, teacher).run(
                     may_lengthen=not own.training.train_steps
                 )
             if refit and refit.state == "completed":
@@ -71,6 +78,29 @@ def launch_refit(request: Request, observer: Observer, started: float) -> StudyR
     reason = StopReason.ALL_TRAINED if refit and refit.state in FINISHED else StopReason.TIME_LIMIT
     reason = StopReason.REQUESTED if observer.stop_requests() else reason
     return StudyResult(run, reason, refit and run.history.get(refit.id))
+
+
+def _tower_and_teacher(request: Request, run: Run, plan: "SearchPlan") -> tuple[Trial, Trial | None]:
+    """Returns the trial to repeat and its teacher, as far as the request leaves them to the data."""
+    from phoenix.planning.students import can_be_taught
+
+    tower, named = request.refitted, request.refits_teacher
+    assert tower
+    if not can_be_taught(plan.schema, len(plan.data)) and isinstance(named, Trial):
+        raise UserError(
+            "--teacher is for a table without text, images or sounds, whose rows can be made up. "
+            "Train a student with `phoenix distill`, and refit that run."
+        )
+    if named == "none" or not can_be_taught(plan.schema, len(plan.data)):
+        return tower, None
+    teacher = named if isinstance(named, Trial) else best_teacher(run, tower)
+    if teacher and request.may_refit_another and (small := small_tower(run, tower, teacher)).id != tower.id:
+        logger.info(
+            f"The tower is that of trial {small.id}, the best within a tenth of the teacher's size. "
+            "--trial best_tower takes the best of any size."
+        )
+        tower = small
+    return tower, teacher
 
 
 def _complete_refit(run: Run, original: Trial) -> Trial | None:

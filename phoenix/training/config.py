@@ -8,6 +8,7 @@ from phoenix.core.candidate import Candidate, StudentLoss
 from phoenix.core.hyperparameters import AUGMENTATIONS, ENCODINGS, Value
 from phoenix.core.schema import Schema
 from phoenix.training.jobs import Job
+from phoenix.training.synthetic import is_a_table
 
 _READ_BY_THE_LOOP = (
     *AUGMENTATIONS,
@@ -76,7 +77,7 @@ class ProgramConfig:
             shares_input=frozen_input or bool(ensemble and ensemble.shares_input),
             frozen_input=frozen_input,
             student_loss=distillation.loss if distillation else None,
-            has_synthetic_rows=bool(candidate.config.synthetic_rows),
+            has_synthetic_rows=candidate.config.synthetic_rows > 0 and is_a_table(schema),
         )
 
     @property

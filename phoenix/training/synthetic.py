@@ -12,20 +12,34 @@ import numpy as np
 
 from phoenix.core.arrays import Array
 from phoenix.core.dataset import Dataset, Split
-from phoenix.core.schema import InputField
+from phoenix.core.schema import InputField, Schema
 
 _NEIGHBOURS = 5
 _NOISE = 0.5  # The deviation of a number's noise is this share of its distance from the neighbour's.
 _SWAPPED_SHARE = 0.1  # of the columns, on average
 _MOST_ROWS_COMPARED = 8192
+_MOST_VALUES = 1 << 26  # in the features and the teacher's logits of all rows, which then take 256 MB
+
+
+def is_a_table(schema: Schema) -> bool:
+    """Returns whether the only input is a table's columns, or a vector of numbers."""
+    return schema.main_input.kind == "table" and len(schema.inputs) == 1 and not schema.joins_inputs
+
+
+def room_for_synthetic_rows(schema: Schema, rows: int, folds: int) -> int:
+    """Returns how many synthetic rows for each fold fit in memory beside these real ones."""
+    values = schema.main_input.shape[0] + folds * (schema.outputs + 1) if is_a_table(schema) else _MOST_VALUES
+    return max((_MOST_VALUES // values - rows) // folds, 0)
 
 
 def with_synthetic_rows(real: Dataset, count: int, seed: int) -> Dataset:
     """Appends `count` rows for each fold, which are made of that fold's training rows and train it alone.
 
-    A synthetic row has the weight of the row that it started as. It has that row's label too, which is never
-    learned from.
+    There are fewer if memory has no room for them. A synthetic row has the weight of the row that it started
+    as. It has that row's label too, which is never learned from.
     """
+    if not (count := min(count, room_for_synthetic_rows(real.schema, len(real), len(real.split)))):
+        return real
     field = real.schema.main_input
     table = real.inputs[field.name][:]
     features, origins, folds = [table], [np.arange(len(real))], []

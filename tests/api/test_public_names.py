@@ -23,8 +23,8 @@ FLAGS = {
     "search": f"{SPEC_FLAGS} pretrained pareto strategy {LAUNCH_FLAGS}",
     "replay": f"{SPEC_FLAGS} trial {LAUNCH_FLAGS}",
     "distill": f"""trial architecture loss temperature strength student_steps data validation_data test_data
-        encoding time_limit module {LAUNCH_FLAGS}""",
-    "refit": "trial time_limit data validation_data test_data encoding module",
+        synthetic_rows encoding time_limit module {LAUNCH_FLAGS}""",
+    "refit": "trial teacher time_limit data validation_data test_data encoding module",
     "submit": """nodes gpus_per_node cpus_per_node time partition account mem job_name setup sbatch
         max_requeues dry_run""",
     "predict": f"{NEW_ROWS_FLAGS} out threshold interval",

@@ -1,25 +1,24 @@
 """A refit adds one network, trained on all rows, and leaves the search as it was."""
 
-import dataclasses
 import os
 from pathlib import Path
 
 import pytest
 from helpers.made_up_data import walks, write_stripes
-from helpers.scripted_training import Script, Workers
+from helpers.planned_training import Planned, refits
+from helpers.scripted_training import Script
 from helpers.support import LARGE, SMALL, orchard, trials_of, write_orchard
 
 import phoenix
 from phoenix.runs.folder import Run
 from phoenix.runs.lock import RunLock
-from phoenix.space.limits import ModelSize
-from phoenix.training.jobs import Progress
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
 
 TABLE = "--data", "rows.csv", "--label", "grade", "--test_data", "test.csv", "--out", "run"
 SERIES = "--data", "walks.csv", "--label", "drift", "--out", "run"
 FOR_A_DEVICE = "--max_size", "1MB"
+UNTAUGHT = "refit", "run", "--teacher", "none"
 
 
 @pytest.fixture(autouse=True)
@@ -27,39 +26,12 @@ def files(in_tmp):
     write_orchard("rows.csv", 60), write_orchard("test.csv", 20, seed=1)
 
 
-@dataclasses.dataclass
-class Planned(Workers):
-    """Takes as many steps as a trial's plan has, and reports a curve that is lowest at a share of them."""
-
-    seconds_per_step: object = lambda job: 0.001
-    best_share: float = 1
-
-    def last_step(self, job):
-        return self.setup.plan.for_config(job.candidate.config).last_step
-
-    def progress(self, job, script, since):
-        pace, before = self.seconds_per_step(job), int(job.checkpoint["step"]) if job.checkpoint else 0
-        step = min(before + int((self.now - since) / pace), self.last_step(job))
-        return Progress(job.trial_id, step, 1.0, pace, 0)
-
-    def measure(self, request):
-        return ModelSize(100, 100, size_bytes=500_000, ram_bytes=100, latency_seconds=1e-5)
-
-    def _outcome(self, job, script, step, seconds):
-        curve = f"{step}:0.6 {round(self.best_share * step)}:0.5"
-        return dataclasses.replace(super()._outcome(job, script, step, seconds), curve=curve)
-
-
-def refits(cli):
-    return [trial for trial in trials_of(cli).values() if trial["kind"] == "refit"]
-
-
 def test_it_repeats_the_best_tower_and_shows_its_score(cli):
     (workers := Planned()).run(cli, "search", *TABLE, "--max_trials", 3).ok()
     before, best = trials_of(cli), int(phoenix.show("run", "best_tower")["Trial"])
     winner, front = phoenix.show("run")["Trial"], phoenix.trials("run", pareto="parameters")
     assert "has no refit yet" in cli("show", "run", "--trial", "refit").mistake()
-    assert "--trial refit" in workers.run(cli, "refit", "run").ok().out
+    assert "--trial refit" in workers.run(cli, *UNTAUGHT).ok().out
     (refit,) = refits(cli)
     assert (refit["id"], refit["state"], refit["parents"]) == (4, "completed", [best])
     assert all(refit[key] == before[best][key] for key in ("graph", "hparams", "objective", "metrics"))
@@ -68,7 +40,7 @@ def test_it_repeats_the_best_tower_and_shows_its_score(cli):
     assert (phoenix.show("run")["Trial"], phoenix.trials("run", pareto="parameters")) == (winner, front)
     assert f"trial {best}'s" in phoenix.show("run", "refit")["Refit"]
     assert "refit of trial" in phoenix.write_report("run").read_text()
-    assert "already" in workers.run(cli, "refit", "run").ok().err
+    assert "already" in workers.run(cli, *UNTAUGHT).ok().err
     assert len(refits(cli)) == 1
 
 
@@ -76,7 +48,7 @@ def test_it_repeats_the_best_tower_and_shows_its_score(cli):
 def test_its_steps_follow_from_when_the_folds_were_best(cli, best_share, steps):
     workers = Planned(best_share=best_share)
     workers.run(cli, "search", *TABLE, "--max_trials", 1, "--train_steps", 1000, "--folds", 5).ok()
-    workers.run(cli, "refit", "run").ok()
+    workers.run(cli, *UNTAUGHT).ok()
     assert refits(cli)[0]["steps"] == steps
 
 
@@ -140,13 +112,13 @@ def test_it_is_saved_when_told_to_stop_and_resumes(cli, monkeypatch):
 def test_it_is_shortened_to_its_time_limit_and_trained_in_full_without_one(cli):
     Planned().run(cli, "search", *TABLE, "--max_trials", 1, "--train_steps", 1000, "--folds", 5).ok()
     slow = Planned(seconds_per_step=lambda job: 0.1)
-    assert "may be worse than its score" in slow.run(cli, "refit", "run", "--time_limit", "30s").ok().err
+    assert "may be worse than its score" in slow.run(cli, *UNTAUGHT, "--time_limit", "30s").ok().err
     assert slow.now < 30
-    slow.run(cli, "refit", "run").ok()
+    slow.run(cli, *UNTAUGHT).ok()
     short, full = refits(cli)
     assert (short["state"], full["steps"]) == ("completed", 1250)
     assert 200 < short["steps"] < 300
-    assert "for no fewer steps" in slow.run(cli, "refit", "run", "--time_limit", "30s").ok().err
+    assert "for no fewer steps" in slow.run(cli, *UNTAUGHT, "--time_limit", "30s").ok().err
     assert len(refits(cli)) == 2
 
 

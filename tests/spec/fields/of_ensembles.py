@@ -171,6 +171,11 @@ EFFECTS = [
             students("loss"),
             ["MSE_SOFTMAX"],
         ),
+        (
+            third("teachers: 1 distillation { distillation_type: MSE_LOGITS } synthetic_rows: 9"),
+            lambda s: [job.candidate.config.synthetic_rows for job in s.jobs],
+            [0, 0, 9],
+        ),
     ),
     *on(
         f"{WORDS} {third('', 'GRU_64', 'GRU_64')}",
