@@ -91,7 +91,7 @@ def refit_of(plan: SearchPlan, trial: Trial) -> Candidate:
 def taught_refit_of(
     plan: SearchPlan, trial: Trial, teacher: Trial, networks: int, seconds: float
 ) -> Candidate | None:
-    """Returns the candidate that learns from `networks` folds of the teacher, or None if time is too short."""
+    """Returns the candidate that learns from `networks` folds of the teacher, or None for lack of time."""
     usual = _TaughtRefit(plan, trial, teacher, networks)
     share = min(usual.share_within(_SHARE_OF_THE_TIME_LEFT * seconds), 1)
     steps, synthetic_rows = round(share * usual.steps), round(share * usual.synthetic_rows)
@@ -117,7 +117,7 @@ class _TaughtRefit:
         self.fewest_steps = math.ceil(useful_steps(plan, trial) * own.batch_size / self.batch_size)
         synthetic_rows = students.usual_synthetic_rows(plan.schema, rows, folds=1)
         steps = max(students.student_steps(rows + synthetic_rows, self.batch_size), own.steps)
-        # To label a row takes as long as this many steps. A FLOP costs about half of what it does in training.
+        # To label a row takes as long as this many steps. A step takes twice the time for each FLOP.
         self._steps_a_row = networks * _flops(teacher) / _flops(trial) / 2 / self.batch_size
         # No clock has a part in this bound, so that a seed repeats.
         typical = TrialCost.from_flops(_flops(trial), self.batch_size, folds=1)

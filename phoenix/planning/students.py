@@ -62,7 +62,7 @@ def student_of_a_run(run: Run, student: Candidate, synthetic_rows: int | None) -
     schema, rows = run.preprocessing(Pipeline.from_json).schema, len(run.fold_of_row())
     folds, batch_size = len(run.folds().split), student_batch_size(training.batch_size)
     if synthetic_rows is None:
-        # Every fold trains a network, so each gets half of a refit's rows, and none that it would see but once.
+        # Every fold trains a network, so each gets half of a refit's rows, and sees them twice at least.
         seen_twice = (config.train_steps or math.inf) * batch_size / 2
         synthetic_rows = int(min(usual_synthetic_rows(schema, rows, folds) / 2, seen_twice))
         loss = config.distillation

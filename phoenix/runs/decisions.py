@@ -16,6 +16,7 @@ from phoenix.features.targets.calibration import fit_temperature
 from phoenix.features.targets.intervals import fit_spread
 from phoenix.features.targets.target import Target
 from phoenix.runs.folder import Run
+from phoenix.runs.teachers import stand_in_for
 from phoenix.spec.costs import error_costs, threshold_metric
 from phoenix.spec.settings import Settings
 from phoenix.spec.tasks import objective_task
@@ -41,7 +42,7 @@ def trial_pipeline(run: Run, trial: Trial) -> Pipeline:
 
 
 def calibrated_logits(run: Run, trial: Trial) -> Array:
-    """Returns the out-of-fold logits of the trial, or of a refit's original, divided by the temperatures."""
+    """Returns the out-of-fold logits of the trial, or of a refit's stand-in, divided by the temperatures."""
     targets = trial_pipeline(run, trial).targets
     temperatures = np.concatenate([[one.decision.temperature] * one.outputs for one in targets])
     return _out_of_fold(run, trial) / temperatures
@@ -81,7 +82,7 @@ def with_spreads(run: Run, trial: Trial) -> Decisions:
 
 
 def _out_of_fold(run: Run, trial: Trial) -> Array:
-    return run.logits(run.original_of(trial) if trial.candidate.kind == "refit" else trial)
+    return run.logits(stand_in_for(run, trial))
 
 
 @dataclass(frozen=True)

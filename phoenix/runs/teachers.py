@@ -1,4 +1,4 @@
-"""Chooses the teacher and the tower of a table's refit, and the trial whose out-of-fold logits stand for it."""
+"""Chooses the teacher and the tower of a table's refit, and the trial whose logits stand for its own."""
 
 from phoenix.core.trial import CLOSING, Trial, best_first
 from phoenix.runs.folder import Run
@@ -30,7 +30,7 @@ def best_teacher(run: Run, tower: Trial) -> Trial | None:
 def small_tower(run: Run, best_tower: Trial, teacher: Trial) -> Trial:
     """Returns the best tower with at most a tenth of the teacher's parameters.
 
-    If the teacher is so small that only much weaker towers are, accuracy comes first, and the best tower stays.
+    If the teacher is so small that only much weaker towers are, the best tower stays: accuracy comes first.
     """
     most = deployed_parameters(run, teacher) / _SMALLER_BY
     for tower in (best_tower, *run.history.ranked_with_weights(run.objective)):
@@ -55,12 +55,12 @@ def stand_in_for(run: Run, trial: Trial) -> Trial:
     """Returns the trial whose out-of-fold logits are most like those that this one would have.
 
     For a refit that is its teacher, if its tower is strong enough to imitate that, and else the trial that it
-    repeats. Any other trial has its own.
+    repeats. A student has been validated with a teacher already, so it stands for its own refit.
     """
+    if trial.candidate.kind != "refit":
+        return trial
     original = run.original_of(trial)
-    if original.candidate.kind == "distilled" or original.id == trial.id:
-        return original
-    teacher = teacher_of(run, trial)
+    teacher = original.candidate.kind != "distilled" and teacher_of(run, trial)
     return teacher if teacher and _loss(original) <= _BEHIND_THE_TEACHER * _loss(teacher) else original
 
 

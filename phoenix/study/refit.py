@@ -16,7 +16,7 @@ from phoenix.planning.timing import time_a_tower
 from phoenix.runs.decisions import with_spreads
 from phoenix.runs.folder import Run
 from phoenix.runs.recorder import Recorder
-from phoenix.runs.teachers import deployed_networks, teacher_of
+from phoenix.runs.teachers import deployed_networks, stand_in_for, teacher_of
 from phoenix.space.limits import ON_A_DEVICE
 from phoenix.study.shortening import Shortener
 from phoenix.study.supervisor import POLL_SECONDS, Running, Supervisor
@@ -189,7 +189,8 @@ class Refit(Supervisor):
         """Records it with the scores of the trial that it repeats. Its own are of rows that it trained on."""
         running, (outcome, towers) = self._running.pop(outcome.trial_id), self._assembler.end(outcome)
         metrics = self._original.metrics if outcome.weights else {}
-        decisions = with_spreads(self._recorder.run, self._original)
+        run = self._recorder.run
+        decisions = with_spreads(run, stand_in_for(run, self._history.get(outcome.trial_id)))
         trial = self._store(replace(outcome, logits=None, curve=""), running, metrics, towers, decisions)
         self._end_or_shorten(trial, running, outcome.steps)
         useful = planning.useful_steps(self._plan, self._original)

@@ -11,6 +11,7 @@ from helpers.scripted_training import Script
 from helpers.support import LARGE, SMALL, trials_of, write_orchard
 
 import phoenix
+from phoenix.runs.decisions import spreads_of
 from phoenix.runs.folder import Run
 from phoenix.runs.teachers import stand_in_for
 
@@ -87,6 +88,18 @@ def test_its_tower_is_the_best_within_a_tenth_of_the_teacher_unless_that_is_weak
 def test_the_teachers_logits_stand_for_it_only_if_its_tower_is_nearly_as_good(cli, trial, standing):
     search_with(cli, (1000, 900, 10), (0.3, 0.33, 0.5)).run(cli, "refit", "run", "--trial", trial).ok()
     assert stand_in() == standing
+    run = Run(Path("run"))
+    assert run.find("refit").decisions == run.history.get(standing).decisions
+
+
+def test_its_intervals_are_those_of_its_teacher(cli):
+    write_orchard("rows.csv", 200, label="price")
+    workers, flags = Planned(skill=lambda job: 1), ("--data", "rows.csv", "--label", "price", "--out", "run")
+    workers.run(cli, "search", *flags, "--max_trials", 2).ok()
+    workers.run(cli, "refit", "run", "--trial", 2, "--teacher", 1).ok()
+    run = Run(Path("run"))
+    teachers, towers = (spreads_of(run, run.history.get(trial)) for trial in (1, 2))
+    assert (run.find("refit").decisions[0].spread,) == teachers != towers
 
 
 def test_a_single_network_does_not_teach_its_own_tower_but_teaches_another(cli):
