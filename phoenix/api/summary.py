@@ -84,6 +84,8 @@ def _describe_best(request: Request, run: Run, best: Trial) -> Iterator[str]:
         remark = f"one network, trained on all rows; its validation score is that of trial {repeated}"
     yield f"Winner: trial {best.id}" + (f" ({remark})" if remark else "")
     yield from (f"  {line}" for line in text.model(best))
+    if request.teacher and (networks := deployed_networks(run)) > 1:
+        yield f"  It is a bag of {networks} networks. For a single one: {text.command('refit', run.path)}"
     if best.size_bytes and best.ram_bytes:
         latency = (
             f", and {text.number(1e3 * best.latency_seconds)} ms a row here" if best.latency_seconds else ""
@@ -102,8 +104,6 @@ def _describe_best(request: Request, run: Run, best: Trial) -> Iterator[str]:
         yield f"Trial {original.id} of the original run: {score}{other}"
     if run.settings.pareto and not run.settings.has("replay"):
         yield from describe_front(run)
-    if request.teacher and deployed_networks(run) > 1:
-        yield f"For one network, trained on all rows: {text.command('refit', run.path)}"
     yield from _test_and_next(request, run, best)
 
 

@@ -1,5 +1,6 @@
 """Holds the recipe by which a table's student learns from synthetic rows, for `refit` and `distill` alike."""
 
+import logging
 import math
 from dataclasses import replace
 
@@ -10,6 +11,8 @@ from phoenix.core.schema import Schema
 from phoenix.features.pipeline import Pipeline
 from phoenix.runs.folder import Run
 from phoenix.training.synthetic import is_a_table, room_for_synthetic_rows
+
+logger = logging.getLogger(__name__)
 
 _SYNTHETIC_FOR_EACH_REAL, _MOST_ROWS = 32, 160_000  # The most counts the real rows too.
 _FEWEST_FOR_EACH_REAL = 2  # With fewer, the student of `phoenix distill` trains as any trial does.
@@ -76,6 +79,10 @@ def student_of_a_run(run: Run, student: Candidate, synthetic_rows: int | None) -
     if synthetic_rows > (room := room_for_synthetic_rows(schema, rows, folds)):
         raise UserError(f"--synthetic_rows is {synthetic_rows:,}, but this table has room for only {room:,}.")
     steps = config.train_steps or max(student_steps(rows + synthetic_rows, batch_size), training.train_steps)
+    logger.info(
+        f"The student takes {steps:,} steps of {batch_size:,} rows. The teacher labels {synthetic_rows:,} "
+        "synthetic rows for each fold (see --synthetic_rows)."
+    )
     return as_student(
         student, replace(config, synthetic_rows=synthetic_rows, train_steps=steps, batch_size=batch_size)
     )

@@ -109,7 +109,7 @@ class Refit(Supervisor):
         own, wanted = done.candidate.config, candidate.config
         if own.repeats != self._original.id:
             return False
-        is_as_long = done.steps >= (wanted.train_steps or 0)
+        is_as_long = (own.train_steps or 0) >= (wanted.train_steps or 0)
         if self._has_this_teacher(done):
             return is_as_long or not wanted.teachers
         # The closing ensemble keeps its id when it is chosen again.
