@@ -71,6 +71,7 @@ nav:
       - model-search.md
   - How to use the model:
       - report.md
+      - explaining.md
       - predicting.md
       - deployment.md
   - How to scale up:

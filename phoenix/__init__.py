@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from phoenix.api.checking import check, init, list_blocks
     from phoenix.api.estimators import PhoenixClassifier, PhoenixRegressor
+    from phoenix.api.explaining import explain
     from phoenix.api.inspecting import show, trials, write_report
     from phoenix.api.predicting import evaluate, export, predict
     from phoenix.api.results import Result, load
@@ -25,6 +26,7 @@ __all__ = [
     "check",
     "distill",
     "evaluate",
+    "explain",
     "export",
     "init",
     "list_blocks",
@@ -44,6 +46,7 @@ __all__ = [
 _NAMES = {
     "api.checking": ("check", "init", "list_blocks"),
     "api.estimators": ("PhoenixClassifier", "PhoenixRegressor"),
+    "api.explaining": ("explain",),
     "api.inspecting": ("show", "trials", "write_report"),
     "api.predicting": ("evaluate", "export", "predict"),
     "api.results": ("Result", "load"),

@@ -35,14 +35,14 @@ _DATA_NAME = "The data"  # what messages call data in memory
 @notes_as_warnings()
 def predict(predictor: Predictor, data: Any, dialect: Dialect = Dialect()) -> NamedArrays:
     """Returns the columns of `phoenix predict`."""
-    data, pipeline = _named(predictor, data), predictor.pipeline
+    data, pipeline = named(predictor, data), predictor.pipeline
     form, reader = pipeline.data_format, pipeline.reader.table
     if form.kind in ("table", "mixed") and reader and isinstance(data, pd.DataFrame):
         table = reader.read_frame(IndexRoles.of(data).with_levels(data), _DATA_NAME, dialect)
         samples = mixed_parts([table], form) if form.kind == "mixed" else [Samples(table)]
         parts = list(map(predictor.predict_rows, pipeline.encode_to_predict(samples)))
     else:
-        with _as_file(predictor, data, None) as path:
+        with as_file(predictor, data, None) as path:
             parts = list(predictor.predict(path, dialect))
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
@@ -70,11 +70,11 @@ def evaluate(predictor: Predictor, data: Any, y: Any, dialect: Dialect) -> Score
     """Scores the model on a labelled path, or on data in memory whose labels may be in `y`."""
     if y is not None and is_location(data):
         raise UserError("y is for data in memory. A file has its own labels.")
-    with _as_file(predictor, _named(predictor, data), y) as path:
+    with as_file(predictor, named(predictor, data), y) as path:
         return predictor.evaluate(path, dialect)
 
 
-def _named(predictor: Predictor, data: Any) -> Any:
+def named(predictor: Predictor, data: Any) -> Any:
     """Gives a plain matrix, or a list of texts, the names of the columns that the model knows."""
     form = predictor.pipeline.data_format
     takes_arrays = form.kind in ("arrays", "series") and not form.sequence_column
@@ -142,7 +142,7 @@ def _are_cells(data: Any, form: DataFormat) -> bool:
 
 
 @contextlib.contextmanager
-def _as_file(predictor: Predictor, data: Any, y: Any) -> Iterator[str]:
+def as_file(predictor: Predictor, data: Any, y: Any) -> Iterator[str]:
     """Yields the data's path. Data in memory goes to a temporary file, which no message names."""
     if is_location(data):
         yield os.fspath(data)
@@ -162,4 +162,4 @@ def _as_file(predictor: Predictor, data: Any, y: Any) -> Iterator[str]:
             raise UserError(*map(unnamed, error.args)) from None
         finally:
             for note in notes:
-                logger.warning(unnamed(note.getMessage()))
+                logger.log(note.levelno, unnamed(note.getMessage()))

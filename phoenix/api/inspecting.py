@@ -1,4 +1,4 @@
-"""Holds the functions that read a run folder without loading a model."""
+"""Holds the functions that read a run folder. Only a report loads a model."""
 
 import logging
 from collections.abc import Sequence
@@ -10,8 +10,8 @@ from phoenix.api.arguments import as_list, require_choice
 from phoenix.api.decisions import describe_decisions
 from phoenix.api.drawing import graph_lines
 from phoenix.api.fronts import COST_TITLES, cost_text
-from phoenix.api.notes import notes_as_warnings
-from phoenix.api.process import Location
+from phoenix.api.notes import notes_as_warnings, notes_to
+from phoenix.api.process import Location, import_modules, owns_process
 from phoenix.core.candidate import hparams_text
 from phoenix.core.pareto import COSTS
 from phoenix.core.trial import Trial
@@ -110,20 +110,33 @@ def show(run: Location, trial: int | str = "best") -> dict[str, str]:
 
 
 @notes_as_warnings()
-def write_report(run: Location, out: Location | None = None, *, tensorboard: Location | None = None) -> Path:
+def write_report(
+    run: Location,
+    out: Location | None = None,
+    *,
+    tensorboard: Location | None = None,
+    without_data: bool = False,
+    modules: Sequence[Location] = (),
+) -> Path:
     """Writes a run's results as one web page, as `phoenix report` does, and returns its path.
 
     Args:
         run: The run folder.
         out: The HTML file. By default it is report.html in the run folder.
         tensorboard: A folder to write TensorBoard's logs to as well.
+        without_data: Leaves out the sections that show rows of the data, or that run the model on them.
+        modules: Python files or modules that register the run's own blocks or provider.
     """
     # These are slow to import, which `trials` and `show` are spared.
+    from phoenix.report.page import render
     from phoenix.report.tensorboard import write_logs
     from phoenix.report.writing import write_page
 
     opened = Run(Path(run))
-    path = write_page(opened, Path(out) if out else None)
+    import_modules(modules)
+    with notes_to(lambda record: None):  # The search has already given every warning about its data.
+        page = render(opened, without_data=without_data, owns_process=owns_process.get())
+    path = write_page(page, opened, Path(out) if out else None)
     if tensorboard:
         write_logs(opened, Path(tensorboard))
     return path

@@ -61,8 +61,8 @@ def predict(
     path = os.fspath(data) if isinstance(data, str | os.PathLike) else None
     if out and path and os.path.realpath(out) == os.path.realpath(path):
         raise UserError(f"--out {out} is the data file itself. Choose another.")
-    dialect, predictor = _dialect(encoding, decimal_mark, day_first), _predictor(run, trial, modules, export)
-    predictor = predictor.adjusted(threshold=threshold, interval=interval)
+    dialect = checked_dialect(encoding, decimal_mark, day_first)
+    predictor = open_predictor(run, trial, modules, export).adjusted(threshold=threshold, interval=interval)
     if out and path:
         parts = predictor.predict(path, dialect=dialect)
     else:
@@ -95,8 +95,8 @@ def evaluate(
 
     `y` holds the labels of data in memory that has no column for them. The other arguments are `predict`'s.
     """
-    dialect, predictor = _dialect(encoding, decimal_mark, day_first), _predictor(run, trial, modules, export)
-    predictor = predictor.adjusted(threshold=threshold)
+    dialect = checked_dialect(encoding, decimal_mark, day_first)
+    predictor = open_predictor(run, trial, modules, export).adjusted(threshold=threshold)
     if y is None and isinstance(data, str | os.PathLike):
         return predictor.evaluate(os.fspath(data), dialect=dialect)
     from phoenix.api import applying
@@ -136,14 +136,14 @@ def export(
         The `trial`'s id, the model's `path`, the path of its JSON `description`, and its `largest_difference`
         and `mean_difference` from `predict`. An int8 model adds its size and its scores.
     """
-    predictor = _predictor(run, trial, modules).adjusted(interval=interval)
+    predictor = open_predictor(run, trial, modules).adjusted(interval=interval)
     exported = exporting.export(
         predictor, format, Path(out), quantize=quantize, int8=int8, data=data, encoding=encoding
     )
     return {"trial": predictor.trial.id, **exported}
 
 
-def _dialect(encoding: str | None, decimal_mark: str | None, day_first: bool | None) -> Dialect:
+def checked_dialect(encoding: str | None, decimal_mark: str | None, day_first: bool | None) -> Dialect:
     if decimal_mark not in (None, ".", ","):
         raise UserError(f'decimal_mark takes "." or ",", not {decimal_mark!r}.')
     if day_first not in (None, True, False):
@@ -151,7 +151,7 @@ def _dialect(encoding: str | None, decimal_mark: str | None, day_first: bool | N
     return Dialect(decimal_mark=decimal_mark, encoding=encoding, day_first=day_first)
 
 
-def _predictor(
+def open_predictor(
     run: Location, trial: int | str | None, modules: Sequence[Location], export: Location | None = None
 ) -> Predictor:
     import_modules(modules)

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from phoenix.api import applying
+from phoenix.api.explaining import RowNames, explain_with
 from phoenix.api.inspecting import trials, write_report
 from phoenix.api.notes import notes_as_warnings
 from phoenix.api.process import Location, import_modules
@@ -130,6 +131,19 @@ class Result:
         )
 
     @notes_as_warnings()
+    def explain(
+        self,
+        data: Data | None = None,
+        y: ArrayLike | None = None,
+        *,
+        rows: RowNames = False,
+        max_rows: int | None = None,
+        encoding: str | None = None,
+    ) -> list[dict[str, Any]]:
+        """Returns each input's importance, or with `rows` their attributions, as `phoenix.explain` does."""
+        return explain_with(self._predictor, data, y, rows, max_rows, Dialect(encoding=encoding))
+
+    @notes_as_warnings()
     def export(
         self,
         format: Literal["keras", "saved_model", "tflite", "onnx", "c", "source"],
@@ -148,9 +162,9 @@ class Result:
         )
         return done["path"]
 
-    def report(self, out: Location | None = None) -> Path:
+    def report(self, out: Location | None = None, *, without_data: bool = False) -> Path:
         """Writes the run's results as one web page, by default into the run folder, and returns its path."""
-        return write_report(self.path, out)
+        return write_report(self.path, out, without_data=without_data)
 
     @cached_property
     @notes_as_warnings()

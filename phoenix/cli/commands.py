@@ -1,15 +1,13 @@
 """Defines the commands that take no spec. Each calls its function of the API, and prints the result."""
 
-import csv
-import functools
 import os
-import sys
 
 from absl import flags
 
 import phoenix
 from phoenix.api import text
-from phoenix.api.csv_output import escape_formula
+from phoenix.api.arguments import require_choice
+from phoenix.cli.explanations import attribution_lines, flat_attributions, importance_table
 from phoenix.cli.export_summary import export_summary
 from phoenix.cli.flags import (
     DIALECT,
@@ -24,10 +22,10 @@ from phoenix.cli.flags import (
     Flag,
     command,
     integer,
+    optional_list,
     repeated,
 )
-from phoenix.cli.output import print_json, print_json_lines, print_lines, print_note, print_table
-from phoenix.core.terminal import printable
+from phoenix.cli.output import print_csv, print_json, print_json_lines, print_lines, print_note, print_table
 
 
 @command(
@@ -56,6 +54,29 @@ def evaluate(arguments: Arguments) -> None:
 
 
 @command(
+    "RUN [--data PATH] [--trial ID] [--rows [NAME,...]] [--format table|csv|json]",
+    data=Flag("Rows that the model was not trained on; by default the run's validation rows"),
+    rows=optional_list("Gives each row's attributions. It may name the rows, by line, file or sequence"),
+    max_rows=integer("The most rows to use; by default as many as take about half a minute"),
+    format=Flag("table (the default), csv or json"),
+    **DIALECT | TRIAL | MODULE,
+)
+def explain(arguments: Arguments) -> None:
+    format, rows = arguments.options.pop("format", "table"), arguments.optional_list("rows")
+    require_choice("format", format, ("table", "csv", "json"))
+    found = phoenix.explain(arguments.run_folder(), rows=rows, **arguments.options)
+    if format == "json":
+        print_json_lines(found)
+    elif format == "csv":
+        records = flat_attributions(found) if rows else found
+        print_csv([*map(list, records[:1]), *(record.values() for record in records)])
+    elif rows:
+        print_lines(attribution_lines(found))
+    else:
+        print_table(importance_table(found))
+
+
+@command(
     "RUN [--format table|csv|json] [--pareto parameters|flops|latency|size|ram]",
     format=Flag("table (the default), csv or json"),
     pareto=repeated(
@@ -68,9 +89,7 @@ def trials(arguments: Arguments) -> None:
     if format == "json":
         print_json_lines(rows)
     elif format == "csv":
-        escape = functools.cache(lambda cell: printable(escape_formula(cell)))
-        cells = ([escape(cell) if type(cell) is str else cell for cell in row] for row in rows)
-        csv.writer(sys.stdout, lineterminator="\n").writerows(cells)
+        print_csv(rows)
     else:
         print_table(rows)
 
@@ -101,9 +120,11 @@ def export(arguments: Arguments) -> None:
 
 
 @command(
-    "RUN [--out FILE] [--tensorboard FOLDER]",
+    "RUN [--out FILE] [--tensorboard FOLDER] [--without_data]",
     out=Flag("The HTML file to write; by default RUN/report.html"),
     tensorboard=Flag("A folder to write TensorBoard's logs to as well"),
+    without_data=Flag("Leaves out what shows rows of the data, or runs the model", flags.DEFINE_boolean),
+    **MODULE,
 )
 def report(arguments: Arguments) -> None:
     print(phoenix.write_report(arguments.run_folder(), **arguments.options))

@@ -31,6 +31,11 @@ def repeated(help: str) -> Flag:
     return Flag(help, flags.DEFINE_multi_string)
 
 
+def optional_list(help: str) -> Flag:
+    """Returns a flag that stands alone, or takes values with commas between them."""
+    return Flag(help, partial(flags.DEFINE, flags.ListParser(), boolean=True))
+
+
 MODULE = {"module": repeated("A Python file or module that registers your own blocks, provider or strategy")}
 TRIAL = {"trial": Flag("A trial's id, best (the default), best_tower or refit")}
 EXPORT = {"export": Flag("An export of the run, which then computes the predictions in its own runtime")}
@@ -94,6 +99,14 @@ class Arguments:
         """Takes out of the options a flag whose value may also be given as the command's one operand."""
         value = self.options.pop(name, None)
         return next(iter(self.operands(0 if value else 1)), value)
+
+    def optional_list(self, name: str) -> bool | list[str]:
+        """Takes such a flag out of the options. Without "=", its values come as operands, after the run."""
+        given = self.options.pop(name, ["false"])
+        if given != ["true"]:
+            return given != ["false"] and given
+        self._operands, words = self._operands[:1], self._operands[1:]
+        return [value for word in words for value in flags.ListParser().parse(word)] or True
 
     def requiring(self, *names: str) -> dict[str, Any]:
         """Returns the options. It is a mistake to leave out any of these."""

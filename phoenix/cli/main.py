@@ -23,6 +23,7 @@ COMMANDS = {
     "submit": "Run a search or a replay as a Slurm job",
     "predict": "Write a run's predictions for a file",
     "evaluate": "Score a run's model on a file with labels",
+    "explain": "Measure which inputs a run's model relies on, overall or in each row",
     "trials": "List a run's trials, best first",
     "show": "Describe one trial",
     "export": "Write a model that predicts without Phoenix",

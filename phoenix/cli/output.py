@@ -1,6 +1,8 @@
 """Prints results. Users' own text stays text, without markup or control characters."""
 
 import contextlib
+import csv
+import functools
 import json
 import sys
 from collections.abc import Iterable
@@ -8,6 +10,7 @@ from collections.abc import Iterable
 import orjson
 
 from phoenix.api import text
+from phoenix.api.csv_output import escape_formula
 from phoenix.core.terminal import printable
 
 
@@ -23,6 +26,12 @@ def print_lines(lines: Iterable[str]) -> None:
 
 def print_table(rows: Iterable[Iterable[object]]) -> None:
     print("\n".join(text.table(rows)))
+
+
+def print_csv(rows: Iterable[Iterable[object]]) -> None:
+    escape = functools.cache(lambda cell: printable(escape_formula(cell)))
+    cells = ([escape(cell) if type(cell) is str else cell for cell in row] for row in rows)
+    csv.writer(sys.stdout, lineterminator="\n").writerows(cells)
 
 
 def print_json(value: object) -> None:

@@ -154,16 +154,21 @@ class Pipeline:
 
         Rows that will be joined to those `beside` them are kept in the same place, in memory or on disk.
         """
-        wanted, y_true, weights = self.targets.read(samples.table, role)
-        if samples.steps is not None:
-            y_true, weights = (_by_sample(values, wanted, samples.steps) for values in (y_true, weights))
-            wanted = np.count_nonzero(weights, axis=1) > 0
-            y_true, weights = y_true[wanted], weights[wanted]
-        inputs, lengths, is_read, unseen = self._encode(samples, wanted, cache, beside)
+        wanted, y_true, weights = self.read_labels(samples, role)
+        inputs, lengths, is_read, unseen = self.encode(samples, wanted, cache, beside)
         warn_of(unseen if role != "training" else ())
         fingerprint, numbers = samples.table.fingerprint, np.flatnonzero(wanted)[is_read]
         rows = LabelledRows(inputs, y_true[is_read], weights[is_read], lengths, fingerprint, numbers)
         return rows.trimmed().normalized()
+
+    def read_labels(self, samples: Samples, role: str) -> tuple[Array, Array, Array]:
+        """Marks the samples that have a label, and returns their `y_true` and their weights."""
+        wanted, y_true, weights = self.targets.read(samples.table, role)
+        if samples.steps is None:
+            return wanted, y_true, weights
+        y_true, weights = (_by_sample(values, wanted, samples.steps) for values in (y_true, weights))
+        wanted = np.count_nonzero(weights, axis=1) > 0
+        return wanted, y_true[wanted], weights[wanted]
 
     def load_to_predict(
         self, path: str, cache: Cache = IN_MEMORY, dialect: Dialect = Dialect()
@@ -181,7 +186,7 @@ class Pipeline:
             warn_of(() if number else table.notes)
             for transform in self.transforms:
                 samples = transform.with_steps(samples)
-            inputs, _, is_read, unseen = self._encode(samples, np.ones(len(samples), bool), cache)
+            inputs, _, is_read, unseen = self.encode(samples, np.ones(len(samples), bool), cache)
             scope = f" That is from {table.unit} {table.lines[0]} to {table.lines[-1]}." if number else ""
             warn_of(note + scope for note in unseen if noted < _MOST_NOTES)
             noted += len(unseen)
@@ -192,7 +197,7 @@ class Pipeline:
             else:
                 yield RowsToPredict(inputs, samples.leading, np.where(is_read, np.cumsum(is_read) - 1, -1))
 
-    def _encode(
+    def encode(
         self, samples: Samples, wanted: Array, cache: Cache, beside: NamedRows | None = None
     ) -> tuple[NamedRows, NamedArrays, Array, list[str]]:
         """Returns the inputs, their lengths, a mask of the samples that could be read, and warnings."""

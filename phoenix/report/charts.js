@@ -10,6 +10,7 @@ const html = (tag, attributes = {}, ...children) => filled(document.createElemen
 const svg = (tag, attributes = {}, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 const remark = (text) => html("p", {}, text);
+const colours = ["var(--accent)", "var(--cool)", "#2f9e6e", "#9c5fc4", "#b8930a", "#7d8590"];
 
 const fourDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
@@ -51,9 +52,9 @@ function powerTicks(low, high) {
   return ticks.filter((tick) => tick >= 10 ** low && tick <= 10 ** high);
 }
 
-// Axes that hold the points, and ways to draw on them.
-function chart(points, xTitle, yTitle, isLog = false) {
-  const [width, height, left, bottom] = [600, 280, 66, 240];
+// Axes that hold the points, and ways to draw on them. On a phone they are narrower, so that text stays legible.
+function chart(points, xTitle, yTitle, isLog = false, { width = innerWidth < 600 ? 360 : 600, height = 280, xLabel } = {}) {
+  const [left, bottom] = [66, height - 40];
   const x = scale(points.map((point) => point[0]), left, width - 14, isLog);
   const y = scale(points.map((point) => point[1]), bottom, 8, false);
   const label = (value) => (Math.abs(value) >= 1e4 ? compact.format(value) : number(value));
@@ -63,7 +64,7 @@ function chart(points, xTitle, yTitle, isLog = false) {
     { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": `${yTitle} against ${xTitle}` },
     y.ticks.map((tick) => svg("path", { class: "grid", d: `M${left} ${y(tick)}H${width}` })),
     y.ticks.map((tick) => text(label(tick), { x: left - 6, y: y(tick) + 4, "text-anchor": "end" })),
-    x.ticks.map((tick) => text(label(tick), { x: x(tick), y: bottom + 17 })),
+    x.ticks.filter((tick, n) => !xLabel || n % 2).map((tick) => text((xLabel || label)(tick), { x: x(tick), y: bottom + 17 })),
     text(xTitle, { x: (left + width) / 2, y: height - 4 }),
     text(yTitle, { transform: `translate(12 ${bottom / 2}) rotate(-90)` }),
   );

@@ -14,6 +14,7 @@ from phoenix.core.errors import UserError
 from phoenix.core.graph_text import graph_text
 from phoenix.core.trial import Trial
 from phoenix.report.effects import block_effects, hparam_effects
+from phoenix.report.explanations import Explanations
 from phoenix.report.graphs import graph_facts
 from phoenix.runs.decisions import trial_pipeline
 from phoenix.runs.folder import Run
@@ -21,18 +22,21 @@ from phoenix.runs.lock import is_locked
 from phoenix.training.jobs import PHASES
 
 _TRIALS_WITH_CURVES = 50
-_SCRIPTS = "charts.js", "graphs.js", "leaderboard.js", "sections.js"
+_SCRIPTS = "charts.js", "graphs.js", "leaderboard.js", "explanations.js", "sections.js"
 
 
-def render(run: Run) -> str:
+def render(run: Run, *, without_data: bool = False, owns_process: bool = False) -> str:
     """Returns the HTML of the page, which needs no other file."""
 
     def asset(name: str) -> str:
         return resources.files(__package__).joinpath(name).read_text("utf-8")
 
     script = "\n".join(map(asset, _SCRIPTS))
+    winner = run.best_trial()
+    explained = winner and Explanations(run, winner, without_data=without_data, owns_process=owns_process)
+    shown = _facts(run) | {"explanations": explained.facts() if explained else {}}
     # With no "<", users' text cannot end the element that holds it.
-    facts = json.dumps(_facts(run), allow_nan=False, separators=(",", ":")).replace("<", "\\u003c")
+    facts = json.dumps(shown, allow_nan=False, separators=(",", ":")).replace("<", "\\u003c")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return string.Template(asset("page.html")).substitute(
         style=asset("page.css"), facts=facts, script=script, digest=digest

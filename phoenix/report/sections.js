@@ -77,7 +77,6 @@ function drawing() {
 }
 
 function curves() {
-  const colours = ["var(--accent)", "var(--cool)", "#2f9e6e", "#9c5fc4", "#b8930a", "#7d8590"];
   const trials = scored.filter((trial) => trial.curve.length).slice(0, colours.length);
   if (!trials.length) return [remark("No curve has been recorded.")];
   const plot = chart(trials.flatMap((trial) => trial.curve), "steps", "validation loss");
@@ -155,5 +154,6 @@ const sections = {
   blocks: effects(facts.blocks),
   settings: effects(facts.settings),
   failures: failures(),
+  ...explanations(facts.explanations),
 };
-for (const [id, nodes] of Object.entries(sections)) document.getElementById(id).append(...nodes);
+for (const [id, nodes] of Object.entries(sections)) filled(document.getElementById(id), {}, nodes).hidden = false;

@@ -4,16 +4,15 @@ import os
 from pathlib import Path
 
 from phoenix.core.errors import UserError, cannot_write
-from phoenix.report.page import render
 from phoenix.runs.folder import Run
 from phoenix.system.files import write_text
 
 _MARK = b'<meta name="generator" content="Phoenix">'
 
 
-def write_page(run: Run, out: Path | None = None) -> Path:
+def write_page(page: str, run: Run, out: Path | None = None) -> Path:
     """Writes the report to `out`, or into the run folder, and returns its path."""
-    path, page = out or run.path / "report.html", render(run)
+    path = out or run.path / "report.html"
     try:
         if path.exists() and not (path.is_file() or path.is_dir()):  # It may be /dev/stdout.
             path.write_text(page, "utf-8")

@@ -113,6 +113,10 @@ class Predictor:
         other.model = build_model(Candidate(Architecture(blocks)), schema)
         return other
 
+    def of_trial(self, trial: int) -> "Predictor":
+        """Opens another trial of the same run."""
+        return Predictor(self.path, str(trial), owns_process=self._owns_process)
+
     def to_stored(self) -> Record:
         """Returns the model as plain data, in the encodings that a run folder uses."""
         return {

@@ -6,7 +6,8 @@ from dataclasses import replace
 import keras
 import numpy as np
 
-from phoenix.core.arrays import Array, NamedRows
+from phoenix.core.arrays import Array, NamedArrays, NamedRows
+from phoenix.core.candidate import Candidate
 from phoenix.core.schema import InputField, Schema
 from phoenix.core.wiring import EncoderOutput, encoder_outputs, tuned_blocks
 from phoenix.models.bags import build_bag, predict_logits
@@ -52,15 +53,12 @@ class FeatureExtractor:
         return features
 
 
-class StagedModel:
-    """Predicts as a search does: compiled encoders compute the frozen features, and then the heads run."""
+class FrozenFeatures:
+    """Computes the features that some candidates read from frozen encoders. `schema` has them as inputs."""
 
-    def __init__(self, saved: SavedModel, schema: Schema) -> None:
-        frozen = encoder_outputs(one for one in saved.candidates if not tuned_blocks(one))
-        self._schema = replace(
-            schema, inputs=schema.inputs + tuple(output.field(schema) for output in frozen)
-        )
-        self._heads = build_bag(saved, self._schema)
+    def __init__(self, candidates: Sequence[Candidate], schema: Schema) -> None:
+        frozen = encoder_outputs(one for one in candidates if not tuned_blocks(one))
+        self.schema = replace(schema, inputs=schema.inputs + tuple(output.field(schema) for output in frozen))
         # Columns that are prepared alike share one compiled encoder, which gives what any of them needs.
         alike: dict[InputField, list[EncoderOutput]] = {}
         for output in frozen:
@@ -74,13 +72,28 @@ class StagedModel:
             extract = FeatureExtractor(schema.input(outputs[0].input), by_input[outputs[0].input])
             self._stages += [(name, own, extract) for name, own in by_input.items()]
 
+    def add_to(self, inputs: NamedArrays) -> NamedArrays:
+        """Returns these inputs, and the features of those among them that an encoder reads."""
+        both = dict(inputs)
+        for name, outputs, extract in self._stages:
+            if name in inputs:
+                ends = np.cumsum([output.field(self.schema).shape[0] for output in outputs])
+                features = np.split(extract(inputs[name]), ends[:-1], axis=1)
+                both |= zip((output.name for output in outputs), features, strict=True)
+        return both
+
+
+class StagedModel:
+    """Predicts as a search does: compiled encoders compute the frozen features, and then the heads run."""
+
+    def __init__(self, saved: SavedModel, schema: Schema) -> None:
+        self._frozen = FrozenFeatures(saved.candidates, schema)
+        self._heads = build_bag(saved, self._frozen.schema)
+
     def logits(self, inputs: NamedRows) -> Array:
-        parts = [np.zeros((0, self._schema.outputs), np.float32)]
+        schema = self._frozen.schema
+        parts = [np.zeros((0, schema.outputs), np.float32)]
         for start in range(0, len(next(iter(inputs.values()))), _ROWS_IN_MEMORY):
             some = {name: rows[start : start + _ROWS_IN_MEMORY] for name, rows in inputs.items()}
-            for name, outputs, extract in self._stages:
-                ends = np.cumsum([output.field(self._schema).shape[0] for output in outputs])
-                features = np.split(extract(some[name]), ends[:-1], axis=1)
-                some |= zip((output.name for output in outputs), features, strict=True)
-            parts.append(predict_logits(self._heads, self._schema, some))
+            parts.append(predict_logits(self._heads, schema, self._frozen.add_to(some)))
         return np.concatenate(parts)

@@ -29,10 +29,11 @@ FLAGS = {
         max_requeues dry_run""",
     "predict": f"{NEW_ROWS_FLAGS} out threshold interval",
     "evaluate": f"{NEW_ROWS_FLAGS} format threshold",
+    "explain": "data rows max_rows format encoding decimal_mark day_first trial module",
     "trials": "format pareto",
     "show": "trial",
     "export": "format out trial interval quantize int8 data encoding module",
-    "report": "out tensorboard",
+    "report": "out tensorboard without_data module",
     "simulate": """table encoding parameters objective goal strategy max_trials repeats seed workers cost plot
         pareto set format module""",
     "check": f"{SPEC_FLAGS} pretrained pareto strategy",
@@ -47,7 +48,9 @@ IMPORTS = {
 }
 # `phoenix.blocks` and `phoenix.report` are packages, so two functions have longer names than their commands.
 FUNCTIONS = {command: command for command in FLAGS} | {"blocks": "list_blocks", "report": "write_report"}
-RESULT = "path trial leaderboard predict predict_proba classes predictions evaluate model export report"
+RESULT = (
+    "path trial leaderboard predict predict_proba classes predictions evaluate explain model export report"
+)
 
 
 @pytest.mark.parametrize("command", FLAGS)
@@ -73,11 +76,23 @@ def test_the_package_has_a_documented_function_for_every_command():
 
 @pytest.mark.parametrize(
     "command",
-    ["refit", "predict", "evaluate", "trials", "show", "export", "report", "simulate", "blocks", "init"],
+    [
+        "refit",
+        "predict",
+        "evaluate",
+        "explain",
+        "trials",
+        "show",
+        "export",
+        "report",
+        "simulate",
+        "blocks",
+        "init",
+    ],
 )
 def test_a_function_takes_its_commands_flags(command):
     keywords = inspect.signature(getattr(phoenix, FUNCTIONS[command])).parameters
-    printing_only = {"format"} if command in ("evaluate", "simulate") else set()
+    printing_only = {"format"} if command in ("evaluate", "explain", "simulate") else set()
     assert set(FLAGS[command].replace("module", "modules").split()) - printing_only <= set(keywords)
 
 

@@ -3,14 +3,17 @@
 import contextlib
 import itertools
 import os
+import re
 import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+from helpers.known_model import predict_with, two_classes
 from helpers.made_up_data import write_stripes
 from helpers.scripted_training import Script, Workers
-from helpers.support import FIXTURES, orchard, trials_of
+from helpers.support import FIXTURES, orchard, phoenix, trials_of
 from selenium import webdriver
 
 from phoenix.runs.creation import claim
@@ -149,6 +152,7 @@ def test_ten_thousand_trials_of_a_live_search_make_no_more_elements(search, show
         lock.release()
     assert "10,000\ntrials" in find("#summary")[0].text
     assert "the search is running" in find("#summary")[0].text
+    assert "while the search is running" in find("#importances")[0].text
     assert len(find("*")) < 1.2 * few
 
 
@@ -163,3 +167,53 @@ def test_the_first_format_has_a_report_and_no_other_file_is_replaced(cli, show, 
     shutil.copytree(FIXTURES / "format-1", in_tmp, dirs_exist_ok=True)
     assert len(show()("#leaderboard tbody tr")) == len(trials_of(cli))
     assert "is no earlier report" in cli("report", "run", "--out", "rows.csv").mistake()
+
+
+def test_the_inputs_effects_and_a_flipped_label_are_shown_as_text_until_the_data_moves(
+    cli, search, show, browser, monkeypatch
+):
+    frame = orchard(80).drop(columns="price").rename(columns={"size": MARKUP}).replace({"loam": "<b>"})
+    frame["picked"] = pd.date_range("2025-01-01", periods=80, freq="5D")[
+        np.random.default_rng(0).permutation(80)
+    ]
+    is_table = (frame["grade"] == "table").to_numpy(copy=True)
+    frame.loc[30, "grade"] = "cider" if is_table[30] else "table"
+    logits = two_classes(np.where(is_table, 3.0, -3.0) * (1 + (frame.index == 30)))
+    monkeypatch.setattr(Workers, "logits", lambda self, job, script: logits)
+    search(frame, "grade", 1).ok()
+    predict_with(monkeypatch, lambda x, folds: two_classes(2 * x["features"][:, 0]))
+    find = show()
+    assert (browser.title, find("img")) == ("run - Phoenix", [])
+    assert texts(find("#importances .bars span"))[0] == texts(find("#dependence figcaption"))[0] == MARKUP
+    heights = [float(y) for y in re.findall(r" ([\d.]+)", find("#dependence .line")[0].get_attribute("d"))]
+    assert heights == sorted(set(heights), reverse=True)
+    assert "<b>" in texts(find("#dependence .bars span"))
+    assert any(text.startswith("2025-") for text in texts(find("#dependence text")))
+    assert texts(find("#errors .place")) == texts(find("#labels .place")) == ["line 32"]
+    assert f"{MARKUP} {frame.loc[30, MARKUP]}" in texts(find("#errors span"))
+    browser.set_window_size(500, 900)
+    assert browser.execute_script("return document.documentElement.scrollWidth <= innerWidth")
+    browser.set_window_size(1300, 900)
+
+    page = Path(cli("report", "run", "--without_data").ok().out.strip()).read_text()
+    assert ("line 32" in page, "picked" in page) == (False, False)
+    Path("rows.csv").rename("moved.csv")
+    find = show()
+    for section in ("importances", "dependence", "errors", "labels"):
+        assert "training data cannot be read" in find(f"#{section}")[0].text
+    assert find("#precision .line")
+    assert find("#reliability .front")
+
+
+def test_the_worst_images_are_pictured_without_tensorflow(cli, browser, in_tmp):
+    write_stripes(in_tmp / "pictures", 40)
+    Workers().run(cli, "search", "--data", "pictures", "--max_trials", 1, "--folds", 2, "--out", "run").ok()
+    (in_tmp / "keras.py").write_text("raise SystemExit('Keras was imported')")
+    phoenix("report", "run").ok()
+    browser.get((in_tmp / "run/report.html").as_uri())
+    cards = browser.find_elements("css selector", "#errors article")
+    assert cards
+    for card in cards:
+        place, label = card.text.splitlines()[:2]
+        assert label == f"Labelled {(in_tmp / 'pictures' / place).resolve(strict=True).parent.name}"
+        assert card.find_element("tag name", "img").get_property("naturalWidth") == 12

@@ -86,6 +86,10 @@ class AudioTransform(SampleTransform):
         decades = np.log10(energies / max(energies.max(), 1e-30) + 10.0**-_RANGE_DECADES)
         return self._features(decades).astype(np.float32)
 
+    @property
+    def silent_frame(self) -> Array:
+        return self._features(np.full(self.bands, -_RANGE_DECADES))
+
     def _features(self, decades: Tensor) -> Tensor:
         """Scales the logarithms of the bands' energies, as an array or a tensor."""
         scaled = decades / (_RANGE_DECADES / 4) + 2.5

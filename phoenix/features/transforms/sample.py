@@ -139,7 +139,7 @@ class SampleTransform(Transform):
                     yield self.missing_row if self.may_be_missing else None
                 else:
                     cut += len(array) > (self.max_length or len(array))
-                    yield self._shaped(array, source)
+                    yield self.shaped(array, source)
 
         identity = repr((self, cache.namespace, fingerprint)).encode() + wanted.tobytes()
         key = hashlib.sha256(identity).hexdigest()[:32]
@@ -177,7 +177,7 @@ class SampleTransform(Transform):
             ops.cast(ops.max(values, axis=tuple(range(1, len(x.shape)))) > 0, "float32"), -1
         )
 
-    def _shaped(self, array: Array, source: str) -> Array:
+    def shaped(self, array: Array, source: str) -> Array:
         """Gives an encoded sample the shape of the `field`."""
         if not self.has_steps:
             return array
@@ -287,7 +287,7 @@ class SampleTransform(Transform):
 
         extra = {LENGTHS: lengths} if takes_lengths else {}
         by_name = {name: stacked([one[name] for one in named]) for name in named[0]}
-        shaped = [self._shaped(one, "a probe") for one in encoded]
+        shaped = [self.shaped(one, "a probe") for one in encoded]
         if self.may_be_missing and takes_lengths:
             lengths[-1], shaped[-1] = 0, self.missing_row
         return Probes([stacked(raw), *extra.values()], by_name and by_name | extra, padded(shaped), lengths)

@@ -26,7 +26,7 @@ from phoenix.system.lazy_keras import layers, tf
 
 Text = str | list[str] | Array  # a text, its words, or ids that the user gave them
 
-_UNKNOWN, _FIRST_ID = 1, 2  # 0 is padding
+UNKNOWN, _FIRST_ID = 1, 2  # 0 is padding
 _FEWEST_USES = 2  # rarer words teach the tower what to do with unknown ones
 _MOST_WORDS, _MOST_ROUGH_WORDS = 20_000, 300
 _WORD_WIDTH, _WORD_PART_WIDTH = 64, 16
@@ -94,7 +94,7 @@ class TextTransform(SampleTransform):
 
     def encode_sample(self, sample: Text) -> Array:
         channels = zip(self._ids, zip(*_parts(sample, self.tokenizer), strict=True), strict=False)
-        columns = [list(map(ids.get, parts, itertools.repeat(_UNKNOWN))) for ids, parts in channels]
+        columns = [list(map(ids.get, parts, itertools.repeat(UNKNOWN))) for ids, parts in channels]
         return np.array(columns, np.int32).T.copy()
 
     def with_mask_channel(self, steps: Array) -> Array:
@@ -206,7 +206,7 @@ class _StringTokens:
     """Does what `TextTransform.encode_sample` does, in TensorFlow's operations on strings."""
 
     def __init__(self, tokenizer: Tokenizer, ids: list[dict[str, int]], tables: LookupTables) -> None:
-        self._tables = [tables.of_texts(entries, _UNKNOWN) for entries in ids]
+        self._tables = [tables.of_texts(entries, UNKNOWN) for entries in ids]
         self._words = WordSplitter(tokenizer, tables)
         self._lone_character = character_class(tokenizer.unspaced) if tokenizer.has_ngrams else None
 
