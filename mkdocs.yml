@@ -60,6 +60,7 @@ nav:
       - python.md
       - validation.md
       - splits.md
+      - scores.md
       - spec.md
       - tables.md
       - cells.md

@@ -27,13 +27,18 @@ TABLES = {
 }
 
 
-def write_split(file: Path, source: Source, folder: Path) -> None:
-    """Writes train.csv and test.csv, with a header, and with the label under one name."""
+def read_table(file: Path, source: Source) -> pd.DataFrame:
+    """Reads a table, with names for its columns, and with the label under one name."""
     headed = isinstance(source.label, str)
     frame = pd.read_csv(file, sep=source.delimiter, header=0 if headed else None)
-    frame = frame.rename(
+    return frame.rename(
         columns=lambda name: LABEL if name == source.label else name if headed else f"c{name}"
     )
+
+
+def write_split(file: Path, source: Source, folder: Path) -> None:
+    """Writes train.csv and test.csv, each with a header."""
+    frame = read_table(file, source)
     strata = frame[LABEL] if source.task == "classification" else None
     train, test = train_test_split(frame, test_size=0.25, random_state=0, stratify=strata)
     folder.mkdir(parents=True, exist_ok=True)

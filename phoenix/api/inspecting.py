@@ -71,10 +71,12 @@ def show(run: Location, trial: int | str = "best") -> dict[str, str]:
         run: The run folder.
         trial: A trial's id, "best", "best_tower" or "refit".
     """
+    from phoenix.runs.estimates import estimate  # This import is slow, which `trials` is spared.
+
     opened = Run(Path(run))
     found, training = opened.find(str(trial)), opened.settings.training
     candidate, config = found.candidate, found.candidate.config
-    loss = config.distillation
+    loss, expected = config.distillation, estimate(opened, found)
     each = "an ensemble" if len(found.towers) > 1 else "a tower"
     steps = config.train_steps or training.train_steps
     replay = text.command("refit" if config.repeats else "replay", opened.path, "--trial", found.id)
@@ -95,11 +97,13 @@ def show(run: Location, trial: int | str = "best") -> dict[str, str]:
         "Embeddings": config.input_from and f"of trial {config.input_from}, frozen",
         "Refit": config.repeats
         and f"trained on all rows; the validation scores are trial {config.repeats}'s",
+        "Estimate": expected
+        and f"{expected.metric} {text.bounded(expected)} on new data. {expected.note}".strip(),
         "Objective": f"{opened.objective.name} {text.number(found.objective)}",
         "Validation": text.scores(found.metrics),
         "Predicts": describe_decisions(opened, found),
         "Baseline": text.scores(opened.manifest.baseline),
-        "Test": text.scores(found.test_metrics or {}),
+        "Test": text.test_scores(found, opened.objective.name),
         "Parameters": found.parameters and f"{found.parameters:,} {size}",
         "Steps": f"{found.steps:,} of {steps:,}, at batch size {config.batch_size or training.batch_size:,}",
         "Seconds": ", ".join(f"{phase} {seconds:.2f}" for phase, seconds in found.seconds.items()),

@@ -15,7 +15,10 @@ from phoenix.api.notes import notes_as_warnings
 from phoenix.api.process import Location, import_modules
 from phoenix.api.staging import Data
 from phoenix.core.arrays import Array
+from phoenix.core.errors import UserError
 from phoenix.data.options import Dialect
+from phoenix.runs.codecs import ESTIMATE
+from phoenix.runs.estimates import estimate
 from phoenix.runs.folder import Run
 from phoenix.serving.export import export
 from phoenix.serving.predictor import Predictor
@@ -80,6 +83,18 @@ class Result:
     def trial(self) -> int:
         """Returns the id of the trial whose model is used."""
         return self._predictor.trial.id
+
+    @property
+    def estimate(self) -> dict[str, Any]:
+        """Returns the model's expected score on new data, with a 95% confidence interval.
+
+        The keys are `metric`, `value`, `low`, `high`, `note`, and `baseline` with its own `value`, `low` and
+        `high`. It is for the run's own threshold.
+        """
+        run = Run(self.path)
+        if not (found := estimate(run, trial := run.find(self._trial))):
+            raise UserError(f"Trial {trial.id} has no score: it is {trial.state}.")
+        return ESTIMATE.encode(found)
 
     @property
     def classes(self) -> Array:

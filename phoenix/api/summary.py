@@ -48,6 +48,7 @@ def summarize_refit(request: Request, result: StudyResult) -> Iterator[str]:
     size = f"{refit.parameters or 0:,} parameters"
     yield f"Refit: trial {refit.id}, one network of {size}, trained for {refit.steps:,} steps on all rows"
     yield from (f"  {line}" for line in text.model(refit))
+    yield from _headline(run, refit)
     yield f"Validation {run.objective.name}: {text.number(refit.objective)} (that of trial {original.id})"
     yield from _describe_teacher(run, refit)
     yield from _test_and_next(request, run, refit, "--trial", "refit")
@@ -76,9 +77,6 @@ def why_unfinished(refit: Trial | None) -> str:
 
 def _describe_best(request: Request, run: Run, best: Trial) -> Iterator[str]:
     """Yields lines about the best trial's model, its scores, and how to predict with it."""
-    metric = run.objective
-    baseline = run.manifest.baseline[metric.name]
-    trivial = "the mean" if metric.task == "regression" else "the class frequencies"
     remark = "the closing ensemble" if best.id == CLOSING else best.reason
     if repeated := best.candidate.config.repeats:
         remark = f"one network, trained on all rows; its validation score is that of trial {repeated}"
@@ -91,12 +89,8 @@ def _describe_best(request: Request, run: Run, best: Trial) -> Iterator[str]:
             f", and {text.number(1e3 * best.latency_seconds)} ms a row here" if best.latency_seconds else ""
         )
         yield f"As an int8 file: {best.size_bytes:,} bytes, with an arena of {best.ram_bytes:,}{latency}"
-    yield (
-        f"Validation {metric.name}: {text.number(best.objective)} "
-        f"(baseline {text.number(baseline)}, from always predicting {trivial})"
-    )
-    if metric.as_loss(best.objective or 0) >= metric.as_loss(baseline or 0):
-        yield "  That is no better than the baseline."
+    yield from _headline(run, best)
+    yield f"Validation {run.objective.name}: {text.number(best.objective)} ({run.describe_split()})"
     yield from _compare(run, best)
     if (source := request.source) and (original := request.original):
         other = "" if source.manifest.fingerprints == run.manifest.fingerprints else ", on other data"
@@ -107,12 +101,30 @@ def _describe_best(request: Request, run: Run, best: Trial) -> Iterator[str]:
     yield from _test_and_next(request, run, best)
 
 
+def _headline(run: Run, trial: Trial) -> Iterator[str]:
+    """Yields the estimate of the model's score on new data, beside the baseline's."""
+    from phoenix.runs.estimates import estimate  # A search starts its workers before this slow import.
+
+    if not (found := estimate(run, trial)):
+        return
+    metric, baseline = run.objective, found.baseline
+    trivial = "the mean" if metric.task == "regression" else "the class frequencies"
+    yield f"Estimated {metric.name} on new data: {text.bounded(found)}"
+    yield f"  Baseline, from always predicting {trivial}: {text.bounded(baseline)}"
+    if metric.as_loss(found.value) >= metric.as_loss(baseline.value):
+        yield "  The model is no better than the baseline."
+    elif found.covers(baseline.value):
+        yield "  The model may be no better than the baseline."
+    if found.note:
+        yield f"  {found.note}"
+
+
 def _test_and_next(request: Request, run: Run, best: Trial, *flags: str) -> Iterator[str]:
     """Yields any threshold or calibration, any test scores, and the command that predicts with the model."""
     if decisions := describe_decisions(run, best):
         yield f"Predicts: {decisions}"
     if best.test_metrics:
-        yield f"Test: {text.scores(best.test_metrics)}"
+        yield f"Test: {text.test_scores(best, run.objective.name)}"
     modules = [word for module in request.modules for word in ("--module", module)]
     data = run.settings.data.test_path or run.settings.data.path
     yield f"Next: {text.command('predict', run.path, '--data', data, *flags, *modules)}"
@@ -140,8 +152,5 @@ def _compare(run: Run, best: Trial) -> Iterator[str]:
     yield from text.table([("", "--trial", run.objective.name, "towers", parameters), *cells])
     if any(history.trials[teacher].candidate.config.shares for teacher in teachers):
         yield "The teacher was chosen on these rows, so both scores are optimistic. Compare on test rows."
-    if (shown := rows[0][2]).id == CLOSING and shown.held_out_objective is not None:
-        yield (
-            "Both scores are optimistic, since the same rows chose the models. "
-            f"On rows that did not choose it, the ensemble scores {text.number(shown.held_out_objective)}."
-        )
+    if rows[0][2].id == CLOSING:
+        yield "Validation scores are optimistic, since the same rows chose the models. Quote the estimate."

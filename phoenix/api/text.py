@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 
 from phoenix.core.candidate import Candidate, hparams_text
+from phoenix.core.estimate import Bounded
 from phoenix.core.graph_text import graph_text
 from phoenix.core.metrics import Scores
 from phoenix.core.terminal import printable
@@ -15,6 +16,12 @@ def number(value: float | None) -> str:
     if value is None:
         return "-"
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:#.4g}".rstrip(".")
+
+
+def bounded(score: Bounded, title: str = "95% CI ") -> str:
+    """Returns a score, and its confidence interval if it has one."""
+    ends = "" if score.low is None else f" ({title}{number(score.low)} to {number(score.high)})"
+    return number(score.value) + ends
 
 
 def blocks(candidate: Candidate) -> str:
@@ -42,6 +49,13 @@ def model(trial: Trial) -> list[str]:
 def scores(metrics: Scores) -> str:
     """Returns the metrics' names and values on one line."""
     return ", ".join(f"{name} {number(value)}" for name, value in metrics.items())
+
+
+def test_scores(trial: Trial, objective: str) -> str:
+    """Returns the trial's test metrics on one line, with the objective's confidence interval."""
+    values = {name: number(value) for name, value in (trial.test_metrics or {}).items()}
+    values |= {objective: bounded(trial.test_objective)} if trial.test_objective else {}
+    return ", ".join(map(" ".join, values.items()))
 
 
 def command(*words: object) -> str:

@@ -8,6 +8,7 @@ from typing import Literal
 from phoenix.core.architecture import Architecture
 from phoenix.core.candidate import Candidate
 from phoenix.core.decision import Decisions
+from phoenix.core.estimate import Bounded, Estimate
 from phoenix.core.hyperparameters import Hparams
 from phoenix.core.metrics import Metric, Scores
 
@@ -75,6 +76,8 @@ class Trial:
     weights: str | None = None
     checkpoint: str | None = None
     test_metrics: Scores | None = None
+    test_objective: Bounded | None = None  # the objective among the `test_metrics`, with its interval
+    estimate: Estimate | None = None  # if it was the best when a search ended; see runs/estimates.py
     ensemble_towers: tuple[TrainedTower, ...] = ()  # is empty for a single tower; see `towers`
     held_out_objective: float | None = None  # only the closing ensemble has one
     flops: int | None = None

@@ -79,6 +79,11 @@ class LoadedData:
         return len(self.test or ())
 
     @property
+    def test_groups(self) -> Array:
+        """Numbers the labelled test rows or steps. Those that are not independent share a number."""
+        return np.nonzero(self.test.weights > 0)[0] if self.test else np.zeros(0, int)
+
+    @property
     def test_inputs(self) -> NamedRows:
         return self.test.inputs if self.test else {}
 

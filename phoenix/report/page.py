@@ -17,6 +17,7 @@ from phoenix.report.effects import block_effects, hparam_effects
 from phoenix.report.explanations import Explanations
 from phoenix.report.graphs import graph_facts
 from phoenix.runs.decisions import trial_pipeline
+from phoenix.runs.estimates import estimate
 from phoenix.runs.folder import Run
 from phoenix.runs.lock import is_locked
 from phoenix.training.jobs import PHASES
@@ -55,7 +56,7 @@ def _facts(run: Run) -> dict[str, Any]:
         "data": run.settings.data.path.rpartition("/")[2],
         "isLive": is_locked(run.path),
         "elapsed": run.history.elapsed,
-        "folds": run.settings.training.folds,
+        "split": run.describe_split(),
         "objective": objective.name,
         "maximize": objective.maximize,
         "baseline": run.manifest.baseline.get(objective.name),
@@ -91,11 +92,14 @@ def _row(trial: Trial, *, with_curve: bool, with_latency: bool) -> dict[str, Any
 
 
 def _winner(run: Run, trial: Trial) -> dict[str, Any]:
+    expected = estimate(run, trial)
     return {
         "id": trial.id,
         "repeats": trial.candidate.config.repeats,
         "metrics": trial.metrics,
+        "estimate": expected and dataclasses.asdict(expected),
         "testMetrics": trial.test_metrics,
+        "testObjective": trial.test_objective and dataclasses.asdict(trial.test_objective),
         "towers": [
             {
                 "trial": part.trial,

@@ -38,18 +38,20 @@ function scoreAgainst(key, title, caption, isLog) {
 
 function summary() {
   document.title = `${facts.name} - Phoenix`;
-  const [best, test] = [scored.find((trial) => trial.id === winner?.id), winner?.testMetrics];
+  const [estimate, test] = [winner?.estimate, winner?.testMetrics];
+  const bounded = ({ value, low = null, high }, title) =>
+    [number(value), low === null ? title : [title, html("br"), `95% CI ${number(low)} to ${number(high)}`]];
   const figures = [
-    [number(best?.score), `validation ${facts.objective}`],
-    ...(test ? [[number(test[facts.objective]), `test ${facts.objective}`]] : []),
-    [number(facts.baseline), "the trivial baseline"],
+    bounded(estimate ?? {}, `estimated ${facts.objective} on new data`),
+    bounded(estimate?.baseline ?? { value: facts.baseline }, "the trivial baseline"),
+    ...(test ? [bounded(winner.testObjective ?? { value: test[facts.objective] }, `test ${facts.objective}`)] : []),
     [number(facts.trials.filter((trial) => trial.id && trial.kind !== "refit").length), "trials"],
     [duration(facts.elapsed), facts.isLive ? "so far: the search is running" : "of searching"],
   ];
-  const about = `${facts.data}, scored on ${facts.folds > 1 ? `${facts.folds} folds` : "one holdout"}.`;
+  const about = `${facts.data}, scored on ${facts.split}.`;
   return [
     html("h1", {}, facts.name),
-    remark(`${about} ${facts.maximize ? "Higher" : "Lower"} is better.`),
+    remark(`${about} ${facts.maximize ? "Higher" : "Lower"} is better. ${estimate?.note ?? ""}`),
     html("div", { class: "figures" }, figures.map(([value, title]) => html("div", { class: "figure" }, html("b", {}, value), title))),
   ];
 }

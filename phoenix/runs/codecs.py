@@ -8,6 +8,7 @@ from phoenix.core.architecture import Architecture, Node
 from phoenix.core.candidate import Candidate, Distillation, TrialConfig
 from phoenix.core.codecs import Codec, Key, Record
 from phoenix.core.decision import Decision, Spread
+from phoenix.core.estimate import Bounded, Estimate
 from phoenix.core.trial import EncoderCost, TrainedTower, Trial
 
 NODE = Codec(Node, "block inputs", parameters=Key("parameters", dict, lambda stored: tuple(stored.items())))
@@ -45,6 +46,8 @@ _DECISION = Codec(
     "temperature thresholds class_weights minimizes_cost",
     spread=Codec(Spread, "knots below above scores rows groups").at("spread"),
 )
+BOUNDED = Codec(Bounded, "value low high")
+ESTIMATE = Codec(Estimate, "metric value low high note", baseline=BOUNDED.at("baseline"))
 # A record of a change may set these fields. `config` is that of the trial's candidate.
 _CHANGES: Codec[dict[str, Any]] = Codec(
     dict,
@@ -53,6 +56,8 @@ _CHANGES: Codec[dict[str, Any]] = Codec(
     "size_bytes ram_bytes latency_seconds",
     config=Key("recipe", _encode_config, _CONFIG.decode),
     ensemble_towers=_TOWER.each_at("towers"),
+    test_objective=BOUNDED.at("test_objective"),
+    estimate=ESTIMATE.at("estimate"),
     decisions=_DECISION.each_at("decisions"),
 )
 _NO_CONFIG = TrialConfig()

@@ -6,7 +6,7 @@ from typing import Any
 
 from phoenix.core.architecture import Architecture
 from phoenix.core.trial import Trial
-from phoenix.runs.codecs import NODE
+from phoenix.runs.codecs import BOUNDED, ESTIMATE, NODE
 
 # Every listing starts with these. The metrics, hyperparameters and seconds follow.
 _COLUMNS = "id", "state", "kind", "objective", "architecture", "parents", "parameters", "steps", "reason"
@@ -46,7 +46,9 @@ def trial_json(trial: Trial) -> dict[str, Any]:
         "parents": list(candidate.parents),
         "objective": trial.objective,
         "metrics": trial.metrics,
+        "estimate": trial.estimate and ESTIMATE.encode(trial.estimate),
         "test_metrics": trial.test_metrics,
+        "test_objective": trial.test_objective and BOUNDED.encode(trial.test_objective),
         "parameters": trial.parameters,
         "flops": trial.flops,
         "size_bytes": trial.size_bytes,

@@ -176,6 +176,7 @@ class Recorder:
             "objective": metrics.get(self.run.objective.name),
             "metrics": metrics,
             "test_metrics": None,
+            **{name: None for name in ("test_objective", "estimate") if getattr(before, name)},
             **({"decisions": decisions} if decisions != before.decisions else {}),
             "parameters": outcome.parameters,
             "steps": outcome.steps,

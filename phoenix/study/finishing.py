@@ -1,4 +1,4 @@
-"""Builds the closing ensemble or the closing refit, and scores the best model on the test data."""
+"""Builds the closing ensemble or the closing refit, scores it on the test data, and records its estimate."""
 
 import logging
 import time
@@ -11,11 +11,13 @@ from phoenix.ensembling.closing import close
 from phoenix.executors.executor import Executor
 from phoenix.executors.measuring import MeasuringProcess
 from phoenix.executors.messages import Predict, Predicted, TrialLost
+from phoenix.features.scored_rows import ScoredRows
 from phoenix.planning.automatic import ends_in_a_refit
 from phoenix.planning.plan import SearchPlan
 from phoenix.planning.students import can_be_taught
 from phoenix.runs.damage import set_aside_damaged
 from phoenix.runs.decisions import deciding
+from phoenix.runs.estimates import compute_estimate
 from phoenix.runs.model_references import ModelReference
 from phoenix.runs.recorder import Recorder
 from phoenix.runs.storage import DamagedFile
@@ -45,8 +47,27 @@ def finish(
 
     For a device, that is a refit of the best tower whose int8 file the `measurer` finds within the limits.
     """
-    if not (measurer and ends_in_a_refit(plan.settings)):
-        return _close_with_an_ensemble(plan, recorder, executor, observer, clock)
+    if measurer and ends_in_a_refit(plan.settings):
+        _close_with_a_refit(plan, recorder, executor, observer, clock, measurer, may_lengthen=may_lengthen)
+    else:
+        _close_with_an_ensemble(plan, recorder, executor, observer, clock)
+    # It is stored, since a provider's metric cannot be computed by a command that lacks its module.
+    if (best := recorder.run.best_trial()) and (
+        found := compute_estimate(recorder.run, best)
+    ) != best.estimate:
+        recorder.change(best.id, estimate=found)
+
+
+def _close_with_a_refit(
+    plan: SearchPlan,
+    recorder: Recorder,
+    executor: Executor,
+    observer: Observer,
+    clock: Clock,
+    measurer: MeasuringProcess,
+    *,
+    may_lengthen: bool,
+) -> None:
     run, refit = recorder.run, recorder.history.latest_refit
     scored = [trial.scored_at for trial in run.history.trials.values() if trial.objective is not None]
     if scored and not (refit and refit is run.best_trial() and refit.scored_at >= max(scored)):
@@ -99,5 +120,12 @@ def score_test_data(
                 tries, is_under_way, why = tries + 1, False, f"In scoring the test data, {event.reason}"
             elif isinstance(event, Predicted):
                 pipeline = deciding(data.pipeline, run.settings, best.decisions)
-                return recorder.change(best.id, test_metrics=pipeline.score_rows(data.test, event.values))
+                metrics, name = pipeline.score_rows(data.test, event.values), run.objective.name
+                scored = ScoredRows(
+                    pipeline, name, *data.test.labelled(), data.test.labelled_logits(event.values)
+                )
+                own = (
+                    None if (value := metrics.get(name)) is None else scored.bounded(value, data.test_groups)
+                )
+                return recorder.change(best.id, test_metrics=metrics, test_objective=own)
     logger.warning(f"{why}. Run the same command again to score it, without training anything.")

@@ -49,7 +49,8 @@ IMPORTS = {
 # `phoenix.blocks` and `phoenix.report` are packages, so two functions have longer names than their commands.
 FUNCTIONS = {command: command for command in FLAGS} | {"blocks": "list_blocks", "report": "write_report"}
 RESULT = (
-    "path trial leaderboard predict predict_proba classes predictions evaluate explain model export report"
+    "path trial estimate leaderboard predict predict_proba classes predictions evaluate "
+    "explain model export report"
 )
 
 

@@ -44,7 +44,7 @@ def train_first_tower(cli, reference, name, steps, batch_size=16):
     sizes = f"training {{ train_steps: {steps} batch_size: {batch_size} validate_every: {steps} folds: 1 }}"
     out = cli(*command(reference, name, "--max_trials", 1, "--set", sizes)).ok().out
     assert trials_of(cli)[1]["state"] == "completed"
-    return trials_of(cli)[1], float(re.search(r"\(baseline ([\d.]+)", out)[1])
+    return trials_of(cli)[1], float(re.search(r"Baseline, .*: ([\d.]+)", out)[1])
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,11 @@ def test_the_summary_says_why_it_stopped_who_won_and_what_next(original, trials)
     lines = result.out.splitlines()
     assert lines[0].startswith("Stopped: the limit on trials was reached. Trials: 3 completed")
     assert lines[1] == f"Winner: trial {winner['id']}"
-    assert lines[4].startswith(f"Validation log_loss: {winner['objective']:#.4g} (baseline 0.69")
+    assert lines[4].startswith(
+        f"Estimated log_loss on new data: {winner['estimate']['value']:#.4g} (95% CI 0."
+    )
+    assert lines[5].startswith("  Baseline, from always predicting the class frequencies: 0.69")
+    assert lines[6].startswith(f"Validation log_loss: {winner['objective']:#.4g} (")
     assert lines[-1] == f"Next: phoenix predict {RUN} --data test.csv"
     assert winner["objective"] < 0.35
     assert "Numeric columns (2): size, sugar" in result.err

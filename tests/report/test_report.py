@@ -77,7 +77,10 @@ def test_the_sections_hold_the_runs_facts_and_users_text_stays_text(cli, search,
     ).ok()
     find, listed = show(), cli("trials", "run", "--format", "json").json()
     assert (browser.title, find("img")) == ("run - Phoenix", [])
-    assert float(find(".figure b")[0].text) == pytest.approx(listed[0]["objective"], rel=1e-3)
+    expected = listed[0]["estimate"]
+    for figure, score in zip(find(".figure"), (expected, expected["baseline"]), strict=False):
+        shown = map(float, re.findall(r"\d+\.\d+", figure.text))
+        assert list(shown) == pytest.approx([score["value"], score["low"], score["high"]], rel=1e-3)
     assert column(find, 1) == [str(trial["id"]) for trial in listed[:15]]
     blocks = [block for tower in listed[0]["towers"] for block in tower["architecture"]]
     assert texts(find(".tower span:not(.end)")) == blocks
