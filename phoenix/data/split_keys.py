@@ -1,5 +1,6 @@
 """Reads the values by which rows are split: each sample's group, time or fold."""
 
+import contextlib
 import hashlib
 import os
 import re
@@ -22,6 +23,7 @@ from phoenix.data.times import read_times
 
 NO_GROUP = 0
 _NEVER_VALIDATED = "", "-1", "train", "training"  # These values of a column of folds name none.
+_PERIODS = 8  # The rows of one test file count as so many independent stretches of time.
 _EXAMPLE = "For 7_ada_12.wav, the pattern '_([a-z]+)_' finds \"ada\"."
 
 
@@ -70,6 +72,18 @@ def read_split_keys(samples: Samples, path: str, options: DataOptions) -> SplitK
     if name := options.fold_column:
         keys = replace(keys, folds=_numbered_folds(*key_column(samples, path, name, "fold_column")))
     return keys
+
+
+def dependent_rows(samples: Samples, path: str, options: DataOptions) -> Array | None:
+    """Numbers a test file's samples by their group, or else by their period, if it has the run's column."""
+    for own in (replace(options, split_by_time=""), replace(options, split_by_group="")):
+        with contextlib.suppress(UserError):
+            keys = read_split_keys(samples, path, replace(own, fold_column=""))
+            if keys.times is not None:
+                return np.searchsorted(np.sort(keys.times), keys.times) * _PERIODS // len(keys.times)
+            if keys.groups is not None:
+                return keys.numbered_groups()
+    return None
 
 
 def key_column(samples: Samples, path: str, name: str, option: str) -> tuple[Table, str]:

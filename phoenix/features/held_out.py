@@ -89,7 +89,7 @@ def unseen_part(held_out: DataFile, seen: Sequence[DataFile]) -> Array:
     """Marks the rows that may be scored, or the steps if each has a label."""
     scored = held_out.labelled
     for other in seen:
-        if (copied := scored & _copied(held_out, other)).any():
+        if (copied := scored & copied_from(held_out, other)).any():
             scored &= ~copied
             overlap = _overlap(held_out, copied, other)
             logger.warning(f"{overlap}, and are left out of the {held_out.role} score.")
@@ -112,7 +112,7 @@ def as_before(held_out: DataFile, scored: Array) -> Array:
 
 def all_as_before(validation: DataFile, training: DataFile) -> Array:
     """Marks every validation row, as a run from before format 4 did, so that its trials stay comparable."""
-    if (copied := _copied(validation, training)).any():
+    if (copied := copied_from(validation, training)).any():
         logger.warning(
             f"{_overlap(validation, copied, training)}. They stay, because the recorded scores include them, "
             "and they flatter those scores. A new search would leave them out."
@@ -129,7 +129,7 @@ def scored_rows(file: DataFile, scored: Array) -> LabelledRows | None:
     return replace(file.rows, weights=file.rows.weights * scored).take(numbers).normalized()
 
 
-def _copied(held_out: DataFile, seen: DataFile) -> Array:
+def copied_from(held_out: DataFile, seen: DataFile) -> Array:
     """Marks the held-out rows or steps for which any input shows that they are copies."""
     transforms, labelled = held_out.compared, held_out.labelled
     inputs = zip(transforms, seen.hashed_inputs, held_out.hashed_inputs, strict=True)

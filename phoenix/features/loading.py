@@ -17,7 +17,7 @@ from phoenix.core.hyperparameters import Encoding
 from phoenix.core.schema import InputField, Schema
 from phoenix.data.options import DataOptions
 from phoenix.data.samples import Samples
-from phoenix.data.split_keys import NO_GROUP, SplitKeys, read_split_keys
+from phoenix.data.split_keys import NO_GROUP, SplitKeys, dependent_rows, read_split_keys
 from phoenix.data.storage import IN_MEMORY, Cache
 from phoenix.data.training_data import read_training_data
 from phoenix.features import held_out
@@ -58,6 +58,7 @@ class LoadedData:
     samples: int = 0  # in the training file, with those that are not usable
     keys: SplitKeys = field(default_factory=SplitKeys)  # of the `rows`
     leak: Leak | None = None  # if the data itself has shown by which key it must be split
+    dependent_tests: Array | None = None  # numbers the test file's samples by their group or period
     frozen_features: tuple[InputField, ...] = ()  # the inputs that encoders have computed from the pipeline's
 
     def __len__(self) -> int:
@@ -81,7 +82,8 @@ class LoadedData:
     @property
     def test_groups(self) -> Array:
         """Numbers the labelled test rows or steps. Those that are not independent share a number."""
-        return np.nonzero(self.test.weights > 0)[0] if self.test else np.zeros(0, int)
+        samples = self.test.numbers[np.nonzero(self.test.weights > 0)[0]] if self.test else np.zeros(0, int)
+        return samples if self.dependent_tests is None else self.dependent_tests[samples]
 
     @property
     def test_inputs(self) -> NamedRows:
@@ -201,7 +203,10 @@ def load_data(
     fingerprints = {file.role: file.rows.fingerprint for file in files}
     if (test := parts.get("test")) and is_new:
         _warn_of_seen_groups(keys, others["test"], test.numbers, options)
-    return LoadedData(pipeline, rows, training_rows, test, fingerprints, scored, len(samples), keys, leak)
+    dependent = dependent_rows(others["test"], str(options.test_path), options) if test else None
+    return LoadedData(
+        pipeline, rows, training_rows, test, fingerprints, scored, len(samples), keys, leak, dependent
+    )
 
 
 def _read_and_fit(options: DataOptions, detects_splits: bool) -> tuple[Samples, Pipeline, Leak | None]:

@@ -125,7 +125,32 @@ def test_each_kind_of_objective_label_and_validation_has_an_interval(search, lab
     found, run = phoenix.load("run").estimate, Run(Path("run"))
     assert (found["metric"], found["note"]) == (run.objective.name, "")
     assert has_an_interval(found)
-    assert found["low"] < run.find("best").objective < found["high"]
+    assert run.objective.as_loss(found["value"] - run.find("best").objective) > -0.01
+
+
+@pytest.mark.parametrize("split", ["--split_by_group", "--split_by_time"])
+def test_errors_that_a_group_or_a_period_shares_widen_the_intervals(cli, search, split):
+    class Uneven(Workers):
+        """It is far off on every third stretch of 30 rows."""
+
+        def logits(self, job, script):
+            rows = np.flatnonzero(self.setup.data.fold_of_row >= 0)
+            return self.setup.data.targets[rows, None] + np.where(rows // 30 % 3, 0.3, 1)[:, None]
+
+        def predict(self, request):
+            return np.where(np.arange(240) // 30 % 3, 0, 5.0)[:, None]
+
+    for seed, name in enumerate(("rows.csv", "test.csv")):
+        frame = orchard(240, seed).drop(columns=["id", "grade"])
+        frame.assign(batch=np.arange(240) // 30 + 8 * seed).to_csv(name, index=False)
+    widths = []
+    for column in ("batch", "none"):
+        flags = "--split_by_time" if "group" in split else "--split_by_group", "none", split, column
+        out = search(*flags, "--test_data", "test.csv", label="price", workers=Uneven(), out=column, trials=1)
+        assert ("allows for drift" in out) == ((split, column) == ("--split_by_time", "batch"))
+        trial = trials_of(cli, column)[1]
+        widths.append([trial[key]["high"] - trial[key]["low"] for key in ("estimate", "test_objective")])
+    assert (np.divide(*widths) > 3).all()
 
 
 def test_a_run_that_was_cut_short_gets_one_on_demand_and_a_replay_warns_of_its_own(cli, search, monkeypatch):
