@@ -10,6 +10,7 @@ import argparse
 import math
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -49,7 +50,7 @@ def splits_of(table: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]
 
 def search(folder: Path, task: str, trials: int, seed: int) -> None:
     """Searches on the folder's training rows, and stores the best model's logits for its test rows."""
-    options = {"label": LABEL, "task": task, "max_trials": trials, "seed": seed, "workers": 1}
+    options: dict[str, Any] = {"label": LABEL, "task": task, "max_trials": trials, "seed": seed, "workers": 1}
     phoenix.search(folder / "train.csv", **options, out=folder / "run", verbose=False)
     predictor = Predictor(folder / "run")
     rows = predictor.pipeline.load(str(folder / "test.csv"), "test")
