@@ -9,9 +9,8 @@ from phoenix.features.targets.target import Target
 
 _PARTS, _FEWEST_ROWS = 5, 100
 _MOST_VALUES = 100_000  # Every trial is calibrated, so this bounds the coordinator's time.
-# The gain must exceed this share of its standard error. It has already paid for the noise of the fit, so
-# calibrated logits pass by chance only about one time in twenty.
-_MARGIN = 0.5
+# The held-out log-likelihood must rise by this much. Calibrated logits do that about one time in twenty.
+_MARGIN = 1.0
 _RANGE = 0.25, 20.0  # Rows that are all right would otherwise drive the temperature to 0.
 
 
@@ -22,7 +21,11 @@ def fit_temperature(target: Target, logits: Array, labels: Array, weights: Array
     distinct, groups = np.unique(groups, return_inverse=True)
     if len(rows) < _FEWEST_ROWS or len(distinct) < _PARTS:
         return 1.0
-    before = weights * target.loss(logits, labels)
+    # The weights now add up to the number of equal rows that they are worth. A loss is a mean over any tags.
+    weights = (
+        weights * (weights.sum() / (weights @ weights)) * (target.outputs if target.is_multilabel else 1)
+    )
+    before = target.loss(logits, labels)
 
     def best_on(some: Array | slice) -> float:
         own, own_labels, own_weights = logits[some], labels[some], weights[some]
@@ -34,8 +37,11 @@ def fit_temperature(target: Target, logits: Array, labels: Array, weights: Array
         return float(np.exp(found.x))
 
     def helps(temperatures: Array) -> bool:
-        gains = np.bincount(groups, before - weights * target.loss(logits / temperatures[:, None], labels))
-        return bool(gains.mean() > _MARGIN * gains.std(ddof=1) / np.sqrt(len(gains)))
+        gains = weights * (before - target.loss(logits / temperatures[:, None], labels))
+        noise = gains - gains.mean()
+        # This is the design effect: rows whose gains agree within their groups are less evidence.
+        dependence = np.square(np.bincount(groups, noise)).sum() / max(noise @ noise, 1e-30)
+        return bool(gains.sum() > _MARGIN * max(dependence, 1))
 
     temperature = best_on(slice(None))
     if not helps(np.array([temperature])):  # If it fails even on its own rows, the cross-fitting is spared.
