@@ -74,6 +74,7 @@ nav:
       - report.md
       - explaining.md
       - predicting.md
+      - decisions.md
       - deployment.md
   - How to scale up:
       - resources.md

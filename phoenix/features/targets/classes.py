@@ -135,7 +135,8 @@ class ClassTarget(Target):
         if (share := totals.max() / totals.sum()) > _IMBALANCED_SHARE:
             logger.warning(
                 f'{share:.1%} of the labels are "{self.classes[totals.argmax()]}", so others will seldom be '
-                "predicted. data.balance_classes weights them equally."
+                "predicted, unless an --objective such as f1 chooses a threshold, or data.balance_classes "
+                "weights them equally."
             )
 
     def predictions(self, logits: Array) -> NamedArrays:
