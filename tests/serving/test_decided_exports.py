@@ -94,10 +94,12 @@ COSTS = (0, 1, 1), (4, 0, 1), (30, 1, 0)
         TagsTarget("y", ("a", "b"), decision=Decision(thresholds=(0.2, 0.7))),
     ],
 )
-def test_each_rules_graph_decides_as_predict_does_at_every_step(target):
+def test_each_rules_graph_decides_in_tflite_as_predict_does_at_every_step(target):
     given = target.probabilities(np.random.default_rng(0).normal(0, 2, (60, target.outputs)))
-    steps = keras.Input((None, target.outputs))
-    got = keras.Model(steps, target.decision_graph(steps))(given.reshape(3, 20, -1))
+    traced = tf.function(target.decision_graph).get_concrete_function(tf.TensorSpec((3, 20, target.outputs)))
+    file = tf.lite.TFLiteConverter.from_concrete_functions([traced], tf.Module()).convert()
+    run = Interpreter(model_content=file).get_signature_runner()
+    (got,) = run(probabilities=given.reshape(3, 20, -1).astype("float32")).values()
     assert got.dtype == "int32"
     np.testing.assert_array_equal(np.ravel(got), target.decide(given).ravel())
 

@@ -235,7 +235,9 @@ class ClassTarget(Target):
             probabilities = probabilities * constant(decision.class_weights)
         if decision.minimizes_cost:
             probabilities = ops.matmul(probabilities, -np.array(self.costs, np.float32))
-        return ops.argmax(probabilities, axis=-1)
+        # Keras's argmax of floats needs bitwise operations, which TFLite lacks.
+        is_best = probabilities >= ops.max(probabilities, axis=-1, keepdims=True)
+        return ops.argmax(ops.cast(is_best, "int32"), axis=-1)
 
     def rule(self) -> Record:
         decision = self.decision
