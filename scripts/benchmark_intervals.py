@@ -15,6 +15,7 @@ import numpy as np
 from phoenix.core.arrays import Array
 from phoenix.runs.decisions import Decider, deciding
 from phoenix.runs.folder import Run
+from phoenix.runs.teachers import stand_in_for
 from phoenix.serving.predictor import Predictor
 
 THRESHOLDS = {
@@ -53,7 +54,7 @@ def of_intervals(predictor: Predictor, labels: Array, logits: Array, level: floa
 
 def of_decisions(run: Run, predictor: Predictor, labels: Array, logits: Array) -> Figures:
     """Decides as a search would for each objective, and scores the test rows before and after."""
-    pipeline, out_of_fold = predictor.pipeline, run.logits(run.original_of(predictor.trial))
+    pipeline, out_of_fold = predictor.pipeline, run.logits(stand_in_for(run, predictor.trial))
 
     def before_and_after(metric: str, **fields: object) -> list[float]:
         settings = run.settings.replace(**fields)

@@ -41,13 +41,6 @@ def trial_pipeline(run: Run, trial: Trial) -> Pipeline:
     return deciding(run.preprocessing(Pipeline.from_json), run.settings, trial.decisions)
 
 
-def calibrated_logits(run: Run, trial: Trial) -> Array:
-    """Returns the out-of-fold logits of the trial, or of a refit's stand-in, divided by the temperatures."""
-    targets = trial_pipeline(run, trial).targets
-    temperatures = np.concatenate([[one.decision.temperature] * one.outputs for one in targets])
-    return _out_of_fold(run, trial) / temperatures
-
-
 def spreads_of(run: Run, trial: Trial) -> tuple[Spread | None, ...]:
     """Returns the spread of each task that is a regression. Raises a UserError if the run lacks the rows."""
     if (validation := run.validation()) is None:
@@ -55,7 +48,7 @@ def spreads_of(run: Run, trial: Trial) -> tuple[Spread | None, ...]:
             f"{run.path} is from a release that did not keep the validation labels, which intervals need. "
             "Train its model again with `phoenix replay`."
         )
-    targets, logits = run.preprocessing(Pipeline.from_json).targets, _out_of_fold(run, trial)
+    targets, logits = run.preprocessing(Pipeline.from_json).targets, run.logits(stand_in_for(run, trial))
     parts, spreads = (
         targets.schema.split_targets(validation.labels, validation.weights),
         list[Spread | None](),
@@ -79,10 +72,6 @@ def with_spreads(run: Run, trial: Trial) -> Decisions:
         return trial.decisions
     decisions = trial.decisions or (MOST_LIKELY,) * len(spreads)
     return tuple(replace(one, spread=spread) for one, spread in zip(decisions, spreads, strict=True))
-
-
-def _out_of_fold(run: Run, trial: Trial) -> Array:
-    return run.logits(stand_in_for(run, trial))
 
 
 @dataclass(frozen=True)
