@@ -18,7 +18,7 @@ from phoenix.runs.folder import Run
 from phoenix.runs.teachers import stand_in_for
 from phoenix.serving.predictor import Predictor
 
-THRESHOLDS = {
+THRESHOLDS: dict[str, dict[str, object]] = {
     "f1": {"objective": "f1"},
     "balanced_accuracy": {"objective": "balanced_accuracy"},
     "mcc": {"objective": "mcc"},
@@ -55,12 +55,14 @@ def of_intervals(predictor: Predictor, labels: Array, logits: Array, level: floa
 def of_decisions(run: Run, predictor: Predictor, labels: Array, logits: Array) -> Figures:
     """Decides as a search would for each objective, and scores the test rows before and after."""
     pipeline, out_of_fold = predictor.pipeline, run.logits(stand_in_for(run, predictor.trial))
+    validation = run.validation()
+    assert validation, "The run is from before format 3."
 
     def before_and_after(metric: str, **fields: object) -> list[float]:
         settings = run.settings.replace(**fields)
-        decisions = Decider(pipeline, settings, run.validation()).decide(out_of_fold)
+        decisions = Decider(pipeline, settings, validation).decide(out_of_fold)
         both = (deciding(pipeline, settings, own) for own in ((), decisions))
-        return [one.score(labels, np.ones(len(labels)), logits)[metric] for one in both]
+        return [one.score(labels, np.ones(len(labels)), logits)[metric] or 0 for one in both]
 
     before, after = before_and_after("log_loss", objective="loss")
     figures = {

@@ -10,6 +10,7 @@ from helpers.support import FIXTURES, planned, request
 from phoenix import providers
 from phoenix.core.errors import UserError
 from phoenix.data.samples import INPUT
+from phoenix.serving.predictor import Predictor
 from phoenix.spec.problem import problem_of
 from phoenix.system.user_modules import load_modules
 
@@ -46,8 +47,10 @@ def test_streamed_image_folders_with_no_spec(cli, in_tmp):
     assert list(rows[0]) == ["path", "prediction", "probability_across", "probability_down"]
     assert [row["prediction"] for row in rows] == [row["path"].split("/")[2] for row in rows]
     odds = np.array([float(row[f"probability_{row['prediction']}"]) for row in rows])
-    untempered = odds**2 / (odds**2 + (1 - odds) ** 2)
-    assert -np.log(untempered).mean() == pytest.approx(scores["log_loss"], abs=1e-5)
+    assert -np.log(odds).mean() == pytest.approx(scores["log_loss"], abs=1e-5)
+    predictor = Predictor(in_tmp / "run")
+    margins = np.ptp(predictor.logits(predictor.pipeline.load("pictures/test", "test").inputs), axis=1)
+    assert np.log(odds / (1 - odds)) == pytest.approx(margins / 2, rel=1e-4)
     assert len(cli("predict", "run", "--data", rows[0]["path"]).rows()) == 1
     cli("replay", "run").ok()
     assert best(cli, "run-replay-1")["objective"] == pytest.approx(best(cli)["objective"], abs=1e-6)
