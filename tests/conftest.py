@@ -111,10 +111,12 @@ def checked_here(monkeypatch):
     """Checks exports in this process, which spares each check the start of its runtime."""
     from phoenix.serving import checking, runtimes
 
-    def run(form, path, inputs):
+    def run(runtime, path, inputs):
         try:
-            return runtimes.run(form, str(path), inputs)
+            return runtimes.run(runtime.form, str(path), inputs)
         except (ValueError, RuntimeError) as error:  # as a crash of the real process would
             raise checking.BadExport(error) from None
 
-    monkeypatch.setattr(checking, "run_apart", run)
+    for name in ("start", "load"):
+        monkeypatch.setattr(checking.Runtime, name, lambda *arguments: None)
+    monkeypatch.setattr(checking.Runtime, "run", run)

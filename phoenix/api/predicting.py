@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from phoenix.api.csv_output import write_predictions
+from phoenix.api.exporting import export_model
 from phoenix.api.notes import notes_as_warnings
 from phoenix.api.process import Location, import_modules, owns_process
 from phoenix.core.errors import UserError
 from phoenix.data.options import Dialect
-from phoenix.serving import export as exporting
 from phoenix.serving.exported_predictor import open_export
 from phoenix.serving.predictor import Predictor
 from phoenix.spec.files import PATH_FIELDS
@@ -117,6 +117,7 @@ def export(
     data: Location | None = None,
     encoding: str | None = None,
     modules: Sequence[Location] = (),
+    verbose: bool = True,
 ) -> dict[str, Any]:
     """Writes a model that predicts without Phoenix, after checking that it predicts the same.
 
@@ -131,16 +132,16 @@ def export(
         data: The rows on which an int8 model is calibrated, in place of the run's training data.
         encoding: The encoding of that file, if it is text and not UTF-8.
         modules: Python files or modules that register the run's own blocks or provider.
+        verbose: Whether to print the progress on stderr.
 
     Returns:
         The `trial`'s id, the model's `path`, the path of its JSON `description`, and its `largest_difference`
         and `mean_difference` from `predict`. An int8 model adds its size and its scores.
     """
     predictor = open_predictor(run, trial, modules).adjusted(interval=interval)
-    exported = exporting.export(
-        predictor, format, Path(out), quantize=quantize, int8=int8, data=data, encoding=encoding
+    return export_model(
+        predictor, format, out, verbose, quantize=quantize, int8=int8, data=data, encoding=encoding
     )
-    return {"trial": predictor.trial.id, **exported}
 
 
 def checked_dialect(encoding: str | None, decimal_mark: str | None, day_first: bool | None) -> Dialect:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from phoenix.api import applying
 from phoenix.api.explaining import RowNames, explain_with
+from phoenix.api.exporting import export_model
 from phoenix.api.inspecting import trials, write_report
 from phoenix.api.notes import notes_as_warnings
 from phoenix.api.process import Location, import_modules
@@ -20,7 +21,6 @@ from phoenix.data.options import Dialect
 from phoenix.runs.codecs import ESTIMATE
 from phoenix.runs.estimates import estimate
 from phoenix.runs.folder import Run
-from phoenix.serving.export import export
 from phoenix.serving.predictor import Predictor
 
 
@@ -169,11 +169,12 @@ class Result:
         int8: bool = False,
         data: Location | None = None,
         encoding: str | None = None,
+        verbose: bool = True,
     ) -> Path:
         """Writes a model that predicts without Phoenix, as `phoenix.export` does, and returns its path."""
         predictor = self._predictor.adjusted(interval=interval)
-        done = export(
-            predictor, format, Path(out), quantize=quantize, int8=int8, data=data, encoding=encoding
+        done = export_model(
+            predictor, format, out, verbose, quantize=quantize, int8=int8, data=data, encoding=encoding
         )
         return done["path"]
 

@@ -1,6 +1,8 @@
 """Reloads an export in its own runtime, and compares it with `predict`."""
 
+import contextlib
 import errno
+import json
 import os
 import subprocess
 import sys
@@ -12,8 +14,10 @@ from phoenix.core.arrays import NamedArrays
 from phoenix.serving import runtimes
 from phoenix.serving.expectations import Expectation
 from phoenix.serving.interface import Interface
+from phoenix.system.loading import backend_name
 
 _DISK_FAULTS = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO
+_ON_THE_CPU = {"CUDA_VISIBLE_DEVICES": "-1", "JAX_PLATFORMS": "cpu"}
 
 
 class BadExport(Exception):
@@ -31,32 +35,62 @@ def raise_any_disk_fault(message: str) -> None:
             raise OSError(number, reason)
 
 
-def run_apart(form: str, model: Path, inputs: NamedArrays) -> NamedArrays:
-    """Runs an export in a process that cannot import Phoenix."""
-    given, got = model.with_name("inputs.npz"), model.with_name("outputs.npz")
-    runtimes.save_inputs(given, inputs)
-    done = subprocess.run(
-        [sys.executable, "-P", runtimes.__file__, form, model, given, got],
-        capture_output=True,
-        text=True,
-        errors="replace",
-        env=os.environ | {"CUDA_VISIBLE_DEVICES": "-1", "JAX_PLATFORMS": "cpu"},
-    )
-    if done.returncode:
-        raise_any_disk_fault(done.stderr)
-        lines = done.stderr.strip().splitlines() or [f"exit code {done.returncode}"]
-        last = next((line for line in reversed(lines) if "Error" in line.partition(" ")[0]), lines[-1])
-        raise BadExport(f"it does not run on its own ({last[:300]})")
-    with np.load(got) as outputs:
-        return dict(outputs)
+class Runtime:
+    """Runs exports, each in a new process that cannot import Phoenix."""
+
+    def __init__(self, form: str) -> None:
+        self.form = form
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def start(self) -> None:
+        """Starts the next process, which imports its libraries while this one writes the model."""
+        self._process = self._process or subprocess.Popen(
+            [sys.executable, "-P", runtimes.__file__, self.form],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            env=os.environ | _ON_THE_CPU | {"KERAS_BACKEND": backend_name()},
+        )
+
+    def load(self, model: Path) -> None:
+        """Has the process begin to load a model, and does not wait for it."""
+        self.start()
+        assert self._process and self._process.stdin
+        with contextlib.suppress(BrokenPipeError):  # `run` says why it has ended.
+            os.write(self._process.stdin.fileno(), _as_line(model))
+
+    def run(self, model: Path, inputs: NamedArrays) -> NamedArrays:
+        """Returns the outputs of the model that it was told to load."""
+        given, got = model.with_name("inputs.npz"), model.with_name("outputs.npz")
+        runtimes.save_inputs(given, inputs)
+        assert self._process
+        errors = self._process.communicate(_as_line(given) + _as_line(got))[1].decode(errors="replace")
+        code, self._process = self._process.returncode, None
+        if code:
+            raise_any_disk_fault(errors)
+            lines = errors.strip().splitlines() or [f"exit code {code}"]
+            last = next((line for line in reversed(lines) if "Error" in line.partition(" ")[0]), lines[-1])
+            raise BadExport(f"it does not run on its own ({last[:300]})")
+        with np.load(got) as outputs:
+            return dict(outputs)
+
+    def close(self) -> None:
+        """Ends a process that was never given a model."""
+        if self._process:
+            self._process.kill()
+            self._process.communicate()
+
+
+def _as_line(path: Path) -> bytes:
+    return json.dumps(str(path.absolute())).encode() + b"\n"
 
 
 def differences(
-    interface: Interface, expectations: dict[str, Expectation], form: str, model: Path
+    interface: Interface, expectations: dict[str, Expectation], runtime: Runtime, model: Path
 ) -> tuple[float, float]:
     """Returns the largest and the mean difference, in probability or in the label's standard deviations."""
     inputs = {f"{key}/{name}": x for key, one in expectations.items() for name, x in one.inputs.items()}
-    outputs, gaps = run_apart(form, model, inputs), []
+    outputs, gaps = runtime.run(model, inputs), []
     for key, expected in expectations.items():
         for one in interface.outputs_with_bounds:
             got, wanted = outputs[f"{key}/{one.name}"], expected.outputs[one.name]

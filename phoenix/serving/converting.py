@@ -5,11 +5,13 @@ import copy
 import io
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from phoenix.core.errors import UserError
 from phoenix.serving.predictor import Predictor
 from phoenix.system.loading import native_stderr_hidden
+
+Progress = Callable[[str], None]  # is told of each step of an export as it begins
 
 
 @contextlib.contextmanager

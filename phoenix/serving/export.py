@@ -7,6 +7,7 @@ from pathlib import Path
 
 from phoenix.core.codecs import Record
 from phoenix.core.errors import UserError, suggest
+from phoenix.serving.converting import Progress
 from phoenix.serving.destination import Destination
 from phoenix.serving.float_export import write_float
 from phoenix.serving.int8 import c_source
@@ -20,6 +21,7 @@ def export(
     predictor: Predictor,
     form: str,
     out: Path,
+    progress: Progress,
     *,
     quantize: bool = False,
     int8: bool = False,
@@ -35,7 +37,7 @@ def export(
     else:
         write = partial(write_float, quantize=quantize)
     destination = Destination(form, out)
-    draft = destination.fill(partial(write, predictor, destination))
+    draft = destination.fill(partial(write, predictor, destination, progress))
     return {"path": out, "description": destination.description, **draft.findings}
 
 

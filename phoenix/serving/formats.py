@@ -18,8 +18,6 @@ from phoenix.serving.interface import DEFAULT, NUMERIC, Interface
 from phoenix.serving.source.module import write_source
 from phoenix.system.lazy_keras import tf
 
-_ONNX_OPSET = 17
-
 
 def write(model: keras.Model, interface: Interface, form: str, path: Path, *, quantize: bool) -> None:
     """Writes the model at the path, in the given format."""
@@ -48,7 +46,7 @@ def _traced(function: Callable[..., Any], signature: list[TensorSpec], rows: int
     return tf.function(function, input_signature=specs, autograph=False)
 
 
-def _numeric_function(model: keras.Model, interface: Interface, rows: int | None = None) -> Any:
+def _from_numbers(model: keras.Model, interface: Interface) -> Callable[..., dict[str, Tensor]]:
     """Wraps the float32 model in the conversions from and to float64, where the format has that."""
 
     def predict(*tensors: Tensor) -> dict[str, Tensor]:
@@ -60,7 +58,7 @@ def _numeric_function(model: keras.Model, interface: Interface, rows: int | None
         outputs = {one.name: one.from_graph(got, to_float64) for one in interface.outputs_with_bounds}
         return outputs | interface.decisions(outputs)
 
-    return _traced(predict, interface.signature, rows)
+    return predict
 
 
 def _as_offsets(values: Tensor, offsets: InputOffsets) -> Tensor:
@@ -85,8 +83,9 @@ def _holder(model: keras.Model) -> Any:
 
 
 def _tflite(model: keras.Model, interface: Interface, quantize: bool) -> bytes:
-    function = _numeric_function(model, interface, interface.tflite_rows).get_concrete_function()
-    converter = tf.lite.TFLiteConverter.from_concrete_functions([function], _holder(model))
+    function = _traced(_from_numbers(model, interface), interface.signature, interface.tflite_rows)
+    traced = function.get_concrete_function()
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([traced], _holder(model))
     converter.optimizations = [tf.lite.Optimize.DEFAULT] if quantize else []
     file, usual = bytearray(converter.convert()), {one.name.encode() for one in interface.outputs}
     # Bounds and decisions come last, for the programs that take an output by its place.
@@ -99,28 +98,30 @@ def _tflite(model: keras.Model, interface: Interface, quantize: bool) -> bytes:
 
 
 def _onnx(model: keras.Model, interface: Interface) -> bytes:
-    import tf2onnx
+    from phoenix.serving.onnx_file import to_onnx
 
-    function, usual = _numeric_function(model, interface), {one.name for one in interface.outputs}
-    converted, _ = tf2onnx.convert.from_function(function, function.input_signature, opset=_ONNX_OPSET)
+    converted = to_onnx(_traced(_from_numbers(model, interface), interface.signature))
+    usual = {one.name for one in interface.outputs}
     converted.graph.output.sort(key=lambda output: output.name not in usual)  # as in a TFLite file
     return converted.SerializeToString()
 
 
 def _write_saved_model(model: keras.Model, interface: Interface, path: Path) -> None:
     """Writes the signature "numeric", and one that takes cells, texts and files by name."""
-    numeric, tables = _numeric_function(model, interface), LookupTables()
+    predict, tables = _from_numbers(model, interface), LookupTables()
     readers = [
         one.transform.named_reader(tables, one.signature[0].dtype) if one.named_signature else None
         for one in interface.inputs
     ]
 
-    def from_numbers(*tensors: Tensor) -> dict[str, Tensor]:
-        outputs = numeric(*tensors)
+    def with_strings(*tensors: Tensor) -> dict[str, Tensor]:
+        outputs = predict(*tensors)
         for one in interface.outputs:
             strings = one.target.string_outputs(outputs[one.name])
             outputs |= {one.prefix + name: y for name, y in strings.items()}
         return outputs
+
+    numeric = _traced(with_strings, interface.signature)
 
     def from_raw(*tensors: Tensor) -> dict[str, Tensor]:
         by_name, numbers = dict(zip(interface.raw_signature, tensors, strict=True)), []
@@ -129,9 +130,9 @@ def _write_saved_model(model: keras.Model, interface: Interface, path: Path) -> 
             if one.takes_files and not interface.allows_missing:
                 own = [checked(own[0], tf.reduce_all(own[0] != ""), "This model cannot take an empty file.")]
             numbers += read(*own) if read else own
-        return from_numbers(*numbers)
+        return numeric(*numbers)
 
-    signatures = dict.fromkeys((DEFAULT, NUMERIC), _traced(from_numbers, interface.signature))
+    signatures = dict.fromkeys((DEFAULT, NUMERIC), numeric)
     if any(readers):
         signatures[interface.raw_key] = _traced(from_raw, interface.raw_signature)
     holder = _holder(model)

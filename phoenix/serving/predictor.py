@@ -61,7 +61,7 @@ class Predictor:
 
     def __getstate__(self) -> dict[str, Any]:
         """Leaves the Keras model out of copies and pickles, which build their own."""
-        built = "model", "_staged_model", "_unadjusted"
+        built = "model", "_staged_model", "_exact_model", "_unadjusted"
         return {name: value for name, value in vars(self).items() if name not in built}
 
     @cached_property
@@ -69,9 +69,18 @@ class Predictor:
         """Returns the Keras model, from encoded inputs to logits."""
         self.load_keras()
         with native_stderr_hidden():
-            from phoenix.models.bags import build_bag
+            from phoenix.models.bags import build_stacked_bag
 
-            return build_bag(self.saved, self.schema)
+            return build_stacked_bag(self.saved, self.schema)
+
+    @cached_property
+    def _exact_model(self) -> Any:
+        """Returns the same model in a form that rounds as each fold did, and shares no layer with it."""
+        self.load_keras()
+        with native_stderr_hidden():
+            from phoenix.models.bags import FoldByFold
+
+            return FoldByFold(self.saved, self.schema)
 
     @cached_property
     def _staged_model(self) -> Any:
@@ -110,7 +119,7 @@ class Predictor:
         from phoenix.models.towers import build_model
 
         other = copy.copy(self)
-        other.model = build_model(Candidate(Architecture(blocks)), schema)
+        other.model = other._exact_model = build_model(Candidate(Architecture(blocks)), schema)
         return other
 
     def of_trial(self, trial: int) -> "Predictor":
@@ -221,7 +230,7 @@ class Predictor:
             return self._unadjusted.logits(inputs)
         if "model" not in vars(self) and self.pipeline.encoders:
             return self._staged_model.logits(inputs)
-        model = self.model  # loads Keras quietly
+        model = self.model if self.pipeline.encoders else self._exact_model  # loads Keras quietly
         from phoenix.models.bags import predict_logits
 
         return predict_logits(model, self.schema, inputs)

@@ -1,8 +1,13 @@
 """Runs an export as its user would, in a process where Phoenix cannot be imported.
 
-Call it as `python runtimes.py FORMAT MODEL IN.npz OUT.npz`. Both files name their arrays SIGNATURE/NAME.
+`python runtimes.py FORMAT` imports the format's library, and then reads the paths MODEL, IN.npz and OUT.npz
+from its standard input, each as a line of JSON. Both files name their arrays SIGNATURE/NAME.
 """
 
+import gc
+import importlib
+import json
+import os
 import runpy
 import sys
 from base64 import b64decode, b64encode
@@ -79,6 +84,7 @@ def _onnx(path: str) -> Runner:
 
 
 LOADERS = {"keras": _keras, "saved_model": _saved_model, "tflite": _tflite, "onnx": _onnx, "source": _source}
+_LIBRARIES = {"saved_model": "tensorflow", "tflite": "ai_edge_litert.interpreter", "onnx": "onnxruntime"}
 
 
 def load(form: str, path: str) -> Runner:
@@ -88,7 +94,10 @@ def load(form: str, path: str) -> Runner:
 
 def run(form: str, path: str, inputs: Tensors) -> Tensors:
     """Runs every signature that the inputs name."""
-    model = load(form, path)
+    return _run_signatures(load(form, path), inputs)
+
+
+def _run_signatures(model: Runner, inputs: Tensors) -> Tensors:
     by_signature: dict[str, Tensors] = {}
     for key, values in inputs.items():
         signature_key, _, name = key.partition("/")
@@ -114,7 +123,19 @@ def _load_inputs(path: str) -> Tensors:
         }
 
 
-if __name__ == "__main__":
+def _main(form: str) -> None:
     # No export may need the others either, and Keras starts faster without them.
-    sys.modules.update(dict.fromkeys(["phoenix", "matplotlib", "pandas", "sklearn"]))  # type: ignore[arg-type]
-    np.savez(sys.argv[4], **run(sys.argv[1], sys.argv[2], _load_inputs(sys.argv[3])))
+    hidden = ["phoenix", "matplotlib", "pandas", "sklearn", "scipy.signal"]
+    hidden += ["jax"] * (os.environ.get("KERAS_BACKEND") != "jax")
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    gc.disable()
+    importlib.import_module(_LIBRARIES.get(form, "keras"))
+    paths = map(json.loads, sys.stdin)
+    model = load(form, next(paths))
+    outputs = _run_signatures(model, _load_inputs(next(paths)))
+    np.savez(next(paths), **outputs)
+    os._exit(0)  # TensorFlow takes a second to shut down.
+
+
+if __name__ == "__main__":
+    _main(sys.argv[1])

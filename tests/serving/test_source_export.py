@@ -38,10 +38,10 @@ class Untrained(Workers):
 
 @pytest.fixture
 def train(cli):
-    def train(data, *towers, rest="", hparams=""):
+    def train(data, *towers, rest="", hparams="", folds=2):
         entries = " ".join(f"towers {{ architecture: {json.dumps(t.split())} {hparams} }}" for t in towers)
         Path("spec.pbtxt").write_text(f"data {{ {data} }} replay {{ {entries} }} {rest}")
-        Untrained().run(cli, "replay", "--spec", "spec.pbtxt", "--out", "run", "--folds", 2).ok()
+        Untrained().run(cli, "replay", "--spec", "spec.pbtxt", "--out", "run", "--folds", folds).ok()
 
     return train
 
@@ -85,6 +85,16 @@ def test_an_ensemble_of_bags_keeps_odd_names_as_text(train, export):
     assert not np.allclose(model(values), expected, atol=1e-3)
     model.load_weights("model/model.weights.h5")
     np.testing.assert_allclose(model(values), expected, atol=1e-5)
+
+
+def test_a_large_ensemble_makes_each_layer_once_for_all_folds(train, export, numbers, checked_here):
+    train(numbers, "RESIDUAL_64", SMALL, "FULLY_CONNECTED_RESIDUAL_CONCAT_BATCHNORM", folds=6)
+    text = export()
+    assert f"# {SMALL}: ReLU layer of width 64" in text
+    assert "for _ in range" not in text
+    untrained = runpy.run_path("model/model.py")["build"](weights=None)
+    assert {weight.shape[0] for weight in untrained.weights} == {6}
+    assert np.ptp(untrained(np.float32([[1, 2], [90, 20]])), axis=0).all()  # It could learn.
 
 
 def test_images_have_only_the_arguments_that_matter(train, export, checked_here, in_tmp):

@@ -18,7 +18,7 @@ from phoenix.features.codes import FEWEST_ROWS_FOR_IDS, is_code
 from phoenix.features.exporting import strings
 from phoenix.features.exporting.graph_ops import constant, is_nan
 from phoenix.features.exporting.precision import Offset
-from phoenix.features.exporting.strings import LookupTables, TensorFunction, is_among, trimmed
+from phoenix.features.exporting.strings import LookupTables, is_among, trimmed
 from phoenix.features.exporting.unicode import Unicode
 from phoenix.features.transforms.column import ColumnTensors, ColumnTransform, GraphPart, LeftOut, RawColumn
 from phoenix.system.lazy_keras import ops, pa, tf
@@ -91,22 +91,34 @@ class CategoryTransform(ColumnTransform):
         slots = constant([slot for column in columns for slot in range(column.width)])
         return [(ops.cast(ops.equal(ids, slots), "float32"), owners)]
 
-    def string_reader(self, tables: LookupTables) -> TensorFunction:
-        """Matches a text by its exact key, then by its loose one, and then as a missing value."""
-        other, keys_of = len(self.categories), tables.shared(_string_keys)
-        exact = {cells.category_key(text): place for place, text in enumerate(self.categories)}
-        loose = sorted({*map(cells.name_key, exact), *without_padding(exact), *BOOLEANS})
-        # With a space after it, a name is not a category's own spelling, and so is matched as any other is.
-        alike = indices_among(self.categories, [f"{name} " for name in loose], other)
-        by_key = tables.of_texts(exact, _NOT_FOUND)
-        by_name = tables.of_texts(dict(zip(loose, alike, strict=True)), _NOT_FOUND)
+    @classmethod
+    def joint_reader(cls, columns: Sequence[Self], tables: LookupTables) -> Callable[..., Sequence[Tensor]]:
+        """Matches a text by its exact key, then by its loose one, and then as a missing value.
 
-        def read(texts: Tensor) -> Tensor:
-            keys, name_keys, is_blank = keys_of(tf.reshape(texts, [-1]))
-            codes = tf.cast(tf.where(is_blank, exact.get("", other), other), tf.int64)
-            for closer in (by_name.lookup(name_keys), by_key.lookup(keys)):
+        Each call and each table is slow to trace, so the columns share them. A key begins with its column.
+        """
+        keys_of, prefixes = tables.shared(_string_keys), [f"{number}/" for number in range(len(columns))]
+        exact, loose = dict[str, int](), dict[str, int]()
+        for prefix, column in zip(prefixes, columns, strict=True):
+            own = {cells.category_key(text): place for place, text in enumerate(column.categories)}
+            names = sorted({*map(cells.name_key, own), *without_padding(own), *BOOLEANS})
+            # With a space after it, a name is not a category's own spelling, and is matched as any other is.
+            alike = indices_among(column.categories, [f"{name} " for name in names], len(column.categories))
+            exact |= {prefix + key: place for key, place in own.items()}
+            loose |= {prefix + name: place for name, place in zip(names, alike, strict=True)}
+        by_key, by_name = tables.of_texts(exact, _NOT_FOUND), tables.of_texts(loose, _NOT_FOUND)
+        others = np.array([len(column.categories) for column in columns], np.int64)
+        blanks = np.array(list(map(exact.get, prefixes, others)), np.int64)
+
+        def read(*given: Tensor) -> Sequence[Tensor]:
+            texts = tf.stack(given, axis=-1)
+            keys, name_keys, is_blank = (
+                tf.reshape(one, (-1, len(columns))) for one in keys_of(tf.reshape(texts, [-1]))
+            )
+            codes, start = tf.where(is_blank, blanks, others), tf.constant(prefixes)
+            for closer in (by_name.lookup(start + name_keys), by_key.lookup(start + keys)):
                 codes = tf.where(closer == _NOT_FOUND, codes, closer)
-            return tf.reshape(codes, tf.shape(texts))
+            return tf.unstack(tf.reshape(codes, tf.shape(texts)), len(columns), axis=-1)
 
         return read
 

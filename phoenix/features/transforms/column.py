@@ -1,6 +1,6 @@
 """A ColumnTransform holds all that is particular to one kind of column in a table."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Self
@@ -14,7 +14,7 @@ from phoenix.data.table import Table
 from phoenix.features.exporting.graph_ops import pick
 from phoenix.features.exporting.precision import InputOffsets, Offset
 from phoenix.features.exporting.strings import LookupTables, TensorFunction
-from phoenix.system.lazy_keras import ops
+from phoenix.system.lazy_keras import ops, tf
 
 # This pairs a tensor of features with, for each of its channels, the index of the column.
 GraphPart = tuple[Tensor, Sequence[int]]
@@ -152,6 +152,12 @@ class ColumnTransform(Storable):
     def string_reader(self, tables: LookupTables) -> TensorFunction:
         """Returns a function that does what `read` does, in TensorFlow's operations on strings."""
         raise NotImplementedError
+
+    @classmethod
+    def joint_reader(cls, columns: Sequence[Self], tables: LookupTables) -> Callable[..., Sequence[Tensor]]:
+        """Returns a function that reads the cells of all of a table's columns of this kind."""
+        readers = [tf.identity if cls.holds_numbers else column.string_reader(tables) for column in columns]
+        return lambda *cells: [read(x) for read, x in zip(readers, cells, strict=True)]
 
     def description(self, offset: Offset | None, has_float64: bool) -> Record:
         """Returns the column's entry in an export's JSON file."""

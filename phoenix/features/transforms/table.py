@@ -99,6 +99,15 @@ class TableTransform(Transform):
         return list(map({column.name: column for column in self.columns}.get, self.matrix))
 
     @cached_property
+    def _by_kind(self) -> dict[type[ColumnTransform], dict[int, ColumnTransform]]:
+        """Returns the used columns of each kind, by their places in the matrix."""
+        by_kind = defaultdict[type[ColumnTransform], dict[int, ColumnTransform]](dict)
+        for place, column in enumerate(self._slots):
+            if column:
+                by_kind[type(column)][place] = column
+        return by_kind
+
+    @cached_property
     def _tensor_names(self) -> dict[str, str]:
         """Maps the name of each column to that of its input in a SavedModel's signature."""
         names = [column.name for column in self.columns]
@@ -117,12 +126,8 @@ class TableTransform(Transform):
 
     def graph(self, offsets: InputOffsets, *inputs: Tensor) -> Tensor:
         """Encodes each kind's columns together, and then puts the features in the order of the columns."""
-        by_kind = defaultdict[type[ColumnTransform], dict[int, ColumnTransform]](dict)
-        for place, column in enumerate(self._slots):
-            if column:
-                by_kind[type(column)][place] = column
         parts, owners = [], []
-        for kind, columns in by_kind.items():
+        for kind, columns in self._by_kind.items():
             tensors = ColumnTensors(inputs[0], places := list(columns), offsets)
             for part, indices in kind.graph(list(columns.values()), tensors):
                 parts.append(part)
@@ -141,12 +146,17 @@ class TableTransform(Transform):
         ]
 
     def named_reader(self, tables: LookupTables, dtype: str) -> Callable[..., list[Tensor]]:
-        readers = [tf.identity if one.holds_numbers else one.string_reader(tables) for one in self.columns]
+        kinds = [(own, kind.joint_reader(list(own.values()), tables)) for kind, own in self._by_kind.items()]
+        used = [place for place, column in enumerate(self._slots) if column]
 
         def read(*cells: Tensor) -> list[Tensor]:
-            values = (tf.cast(reader(x), dtype) for reader, x in zip(readers, cells, strict=True))
+            given, values = dict(zip(used, cells, strict=True)), dict[int, Tensor]()
+            for places, reader in kinds:
+                values |= zip(
+                    places, (tf.cast(x, dtype) for x in reader(*map(given.get, places))), strict=True
+                )
             unused = tf.zeros(tf.shape(cells[0]), dtype)
-            return [tf.stack([next(values) if column else unused for column in self._slots], axis=-1)]
+            return [tf.stack([values.get(place, unused) for place in range(len(self._slots))], axis=-1)]
 
         return read
 

@@ -9,7 +9,7 @@ from phoenix.core.codecs import Record
 from phoenix.core.errors import Unconvertible, UserError
 from phoenix.models.footprint import require_convertible
 from phoenix.runs.folder import Run
-from phoenix.serving.converting import converting
+from phoenix.serving.converting import Progress, converting
 from phoenix.serving.destination import Destination, Draft
 from phoenix.serving.int8 import c_source
 from phoenix.serving.int8.rows import Parts, load_parts
@@ -22,7 +22,13 @@ _HARMLESS_COST = 0.01  # a point of accuracy, or that share of a regression targ
 
 
 def write_int8(
-    predictor: Predictor, destination: Destination, draft: Path, *, data: str | None, encoding: str | None
+    predictor: Predictor,
+    destination: Destination,
+    progress: Progress,
+    draft: Path,
+    *,
+    data: str | None,
+    encoding: str | None,
 ) -> Draft:
     """Writes the file at `draft`, if it meets the run's limits. It is calibrated on any `data`."""
     has_header = destination.form == "c" and destination.header != destination.path
@@ -30,11 +36,13 @@ def write_int8(
     try:
         _require_one_network(predictor)
         with predictor.scratch() as cache:
+            progress("Reading the data")
             parts = load_parts(predictor, Run(predictor.path), data, encoding, cache)
+            progress("Loading Keras")
             with converting(predictor, "int8") as on_the_cpu:
                 from phoenix.serving.int8.description import describe_int8
 
-                file, findings = _convert(on_the_cpu, parts)
+                file, findings = _convert(on_the_cpu, parts, progress)
                 about = describe_int8(predictor, file, destination.form, findings["ram_bytes"])
     except Unconvertible as error:
         raise UserError(f"Trial {predictor.trial.id} was not exported in int8: {error.reason}.") from None
@@ -73,19 +81,21 @@ def _require_one_network(predictor: Predictor) -> None:
         raise obstacles[0]
 
 
-def _convert(predictor: Predictor, parts: Parts) -> tuple[bytes, Record]:
+def _convert(predictor: Predictor, parts: Parts, progress: Progress) -> tuple[bytes, Record]:
     """Returns the calibrated file, or a fine-tuned one if that is needed and better, with its figures."""
     from phoenix.serving.int8.conversion import device_network, network_input, to_int8
     from phoenix.serving.int8.fine_tuning import fine_tune, without_outliers
     from phoenix.serving.int8.interpreters import input_quantization
     from phoenix.serving.int8.scoring import Comparison
 
+    progress(f"Calibrating on {parts.calibration}")
     network = device_network(predictor.saved, predictor.schema)
     rows = network_input(predictor.schema, parts.calibration.inputs[:])
     file = to_int8(network, rows)
     footprint, comparison = _checked_footprint(predictor, file), Comparison(predictor, parts.comparison)
     cost = calibrated_cost = comparison.cost(file)
     if cost > _HARMLESS_COST:
+        progress(f"Fine-tuning, since quantising has cost {100 * cost:.1f} points")
         rounding = input_quantization(file)
         wanted = Comparison(predictor, parts.calibration).float_logits
         fine_tune(network, rounding.dequantize(rounding.quantize(rows)), wanted, predictor.pipeline.targets)
@@ -93,6 +103,7 @@ def _convert(predictor: Predictor, parts: Parts) -> tuple[bytes, Record]:
             if (tuned_cost := comparison.cost(tuned)) < cost:
                 with contextlib.suppress(UserError):  # It may be a few bytes larger, and so over a limit.
                     footprint, file, cost = _checked_footprint(predictor, tuned), tuned, tuned_cost
+    progress(f"Scoring it on {parts.scored}")
     costs = {"cost": cost, "fine_tuned": cost < calibrated_cost, "cost_before_fine_tuning": calibrated_cost}
     return file, footprint | costs | {"compared_on": str(parts.comparison)} | Comparison(
         predictor, parts.scored

@@ -3,6 +3,7 @@
 import ast
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from phoenix.core.errors import UserError
 from phoenix.core.wiring import schema_for
 from phoenix.models.mixers import by_mixer
 from phoenix.models.saved import SavedTower
+from phoenix.models.stacked_folds import NotStackable, StackedFolds
 from phoenix.models.towers import Tower, build_tower, keras_inputs
 from phoenix.models.variables import Variables
 from phoenix.serving.interface import Interface
@@ -37,6 +39,8 @@ _OWN_NAMES = (
     "tower",
     "weights",
 )
+# Separate layers for each fold are easier to read and to change, but more than these are slow to build.
+_MOST_SEPARATE_NETWORKS = 16
 _ANY_PREPROCESSING = "Encodes raw values in the way that the training data was."
 _PREPROCESSING = {
     "table": "Scales and clips the numbers, fills in missing ones, and encodes the rest.",
@@ -69,6 +73,9 @@ class _Module:
         self._constants, self._definitions = Constants(), list[list[str]]()
         self._weights: dict[str, list[list[Array]]] = {}  # for each call of each function
         self._docstring = docstring(interface, self._saved.folds, self._constants)
+        self._towers = list(map(self._built, self._saved.towers))
+        self._stacks = self._stacked_towers()
+        self._repeats = 1 if self._stacks else self._saved.folds  # how often `build` makes the towers
         self._taken = set(_OWN_NAMES)
         self._raw = {self._new_name(x.name): x for x in served.inputs}
         self._features: dict[str, str] = {}  # the variable for each input, once it is encoded
@@ -92,7 +99,7 @@ class _Module:
     def text(self) -> str:
         """Returns the content of model.py."""
         constants = [f'WEIGHTS = Path(__file__).with_name("{WEIGHTS_FILE}")']
-        constants += [f"FOLDS = {self._saved.folds}"] * (self._saved.folds > 1)
+        constants += [f"FOLDS = {self._repeats}"] * (self._repeats > 1)
         values = [
             value.after(f"{name} = ").lines(packed=True) for name, value in self._constants.by_name.items()
         ]
@@ -184,9 +191,9 @@ class _Module:
         saved = self._saved
         numbered = (self._new_name(f"tower_{number}") for number in itertools.count(1))
         names = numbered if len(saved.towers) > 1 else ["tower"]
-        towers = list(map(self._tower, names, saved.towers))
+        towers = list(map(self._tower, names, range(len(saved.towers))))
         network = towers[0] if len(towers) == 1 and not saved.mixer else self._ensemble(towers)
-        if saved.folds == 1:
+        if self._repeats == 1:
             return network.after("logits = ").lines(INDENT)
         return [
             *code.comment("Each fold of the cross-validation trained weights of its own."),
@@ -196,13 +203,36 @@ class _Module:
             f"{INDENT}logits = layers.Average()(logits)",
         ]
 
-    def _tower(self, name: str, saved: SavedTower) -> Code:
+    def _built(self, saved: SavedTower) -> tuple[dict[str, Tensor], Tower]:
         inputs = keras_inputs(schema_for([saved.candidate], self._predictor.schema))
-        tower = build_tower(inputs, saved.candidate, self._predictor.schema)
+        return inputs, build_tower(inputs, saved.candidate, self._predictor.schema)
+
+    def _stacked_towers(self) -> list[StackedFolds]:
+        """Stacks the folds of every tower of a large bag, or else of none."""
+        model, stacks = self._saved, []
+        if model.mixer or model.folds == 1 or model.folds * len(model.towers) <= _MOST_SEPARATE_NETWORKS:
+            return []
+        for (inputs, tower), saved in zip(self._towers, model.towers, strict=True):
+            weights = [(variable, saved.weights[name]) for name, variable in tower.variables.items()]
+            try:
+                stacks.append(StackedFolds(inputs.values(), tower.logits, weights))
+            except NotStackable:
+                return []
+        return stacks
+
+    def _tower(self, name: str, number: int) -> Code:
+        saved, (inputs, tower) = self._saved.towers[number], self._towers[number]
         named = {self._features[key]: x for key, x in inputs.items()}
         stages = list(self._stages(tower, saved.candidate.architecture.nodes))
-        summary = "Makes new layers, and returns their logits."
-        return self._define(name, summary, named, stages, (tower.variables, saved.weights))
+        if not self._stacks:
+            summary = "Makes new layers, and returns their logits."
+            return self._define(name, summary, named, stages, (tower.variables, saved.weights))
+        stack = self._stacks[number]
+        stages = [replace(stage, tensor=stack.counterpart(stage.tensor)) for stage in stages]
+        summary = (
+            f"Makes new layers, with an axis f for the {self._saved.folds} folds, and returns their logits."
+        )
+        return self._define(name, summary, named, [*stages, Stage("The folds' mean", stack.mean_logits)])
 
     def _stages(self, tower: Tower, nodes: Sequence[Node]) -> Iterator[Stage]:
         """Yields a stage for each input's first layers, for each block, and for the logits."""
