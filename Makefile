@@ -11,7 +11,7 @@ PARALLEL_PYTEST = $(ONE_THREAD) $(BIN)/pytest --numprocesses $(JOBS) --dist work
 # Tests start many processes, each of which would otherwise compile Phoenix again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-exhaustive test-deploy test-devices test-pretrained test-cluster lint protos docs bench bench-trainer bench-pretrained
+.PHONY: install demo test test-exhaustive test-deploy test-devices test-mlflow test-pretrained test-cluster lint protos docs bench bench-trainer bench-pretrained
 
 install: .venv/installed
 
@@ -38,6 +38,10 @@ test-deploy: install
 # Lowers the trainer for CUDA, and needs no GPU.
 test-devices: install
 	$(PARALLEL_PYTEST) tests/devices $(PYTEST_FLAGS)
+
+# Loads MLflow models, and serves one on loopback from an environment that has only the model's requirements.
+test-mlflow: install
+	$(ONE_THREAD) $(BIN)/pytest -m mlflow tests/serving/test_mlflow_*.py $(PYTEST_FLAGS)
 
 $(PRETRAINED_PEERS)/installed: scripts/peers-pretrained.txt
 	test -x $(@D)/bin/python || $(PYTHON) -m venv $(@D)

@@ -1,4 +1,5 @@
 import gc
+import importlib.metadata
 import os
 import time
 import uuid
@@ -11,9 +12,11 @@ from phoenix import providers
 from phoenix.api.notes import notes_to
 from phoenix.blocks import registry
 from phoenix.cli import main
+from phoenix.system.mlflow_extra import NO_TELEMETRY
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ["CUDA_VISIBLE_DEVICES"] = "-1"  # scores repeat exactly on a CPU only
+os.environ |= NO_TELEMETRY
 # The tests' programs run for a few steps, so optimising their machine code costs more than it saves.
 os.environ.setdefault(
     "XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true"
@@ -120,3 +123,10 @@ def checked_here(monkeypatch):
     for name in ("start", "load"):
         monkeypatch.setattr(checking.Runtime, name, lambda *arguments: None)
     monkeypatch.setattr(checking.Runtime, "run", run)
+
+
+@pytest.fixture
+def without_mlflow(monkeypatch):
+    """Makes the extra `mlflow` look as if it were not installed."""
+    version = importlib.metadata.version
+    monkeypatch.setattr(importlib.metadata, "version", lambda name: version(name.replace("mlflow", "absent")))

@@ -1,15 +1,18 @@
-"""Runs an export on the user's behalf, with its progress on stderr."""
+"""Runs an export on the user's behalf, with its progress on stderr and its model card."""
 
 import contextlib
 import os
 import sys
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from phoenix.api.model_card import model_card
 from phoenix.api.process import Location
 from phoenix.core.terminal import printable
+from phoenix.runs.folder import Run
 from phoenix.serving.converting import Progress
 from phoenix.serving.export import export
 from phoenix.serving.predictor import Predictor
@@ -20,7 +23,8 @@ def export_model(
 ) -> dict[str, Any]:
     """Does the work of `phoenix.export`, and returns its result."""
     with _progress_lines() if verbose else contextlib.nullcontext(lambda step: None) as progress:
-        return {"trial": predictor.trial.id, **export(predictor, form, Path(out), progress, **options)}
+        card = partial(model_card, predictor, Run(predictor.path), form)
+        return {"trial": predictor.trial.id, **export(predictor, form, Path(out), progress, card, **options)}
 
 
 @contextlib.contextmanager

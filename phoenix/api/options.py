@@ -69,7 +69,7 @@ OPTIONS = {
 def parse_options(options: Mapping[str, Any], assignments: Iterable[str], spec: Settings) -> Document:
     """Returns the fields that the options, and then `--set`, give. An option that is None is not given."""
     if unknown := sorted(options.keys() - OPTIONS.keys()):
-        known = [*OPTIONS, "spec", "out", "set", "modules", "executor", "ray_address"]
+        known = [*OPTIONS, "spec", "out", "set", "modules", "executor", "ray_address", "mlflow"]
         raise TypeError(f'There is no keyword "{unknown[0]}".{did_you_mean(unknown[0], known)}')
     labels = list(map(str, as_list(options.get("label"))))
     tasks = [to_text(_tasks(labels, spec))] if len(set(labels)) > 1 else []

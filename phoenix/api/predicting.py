@@ -107,7 +107,7 @@ def evaluate(
 @notes_as_warnings()
 def export(
     run: Location,
-    format: Literal["keras", "saved_model", "tflite", "onnx", "c", "source"],
+    format: Literal["keras", "saved_model", "tflite", "onnx", "c", "source", "mlflow"],
     out: Location,
     *,
     trial: int | str = "best",
@@ -124,7 +124,7 @@ def export(
     Args:
         run: The run folder.
         format: The format of the model.
-        out: The file to write, or the folder of a SavedModel or of source.
+        out: The file to write, or the folder of a SavedModel, of source or of an MLflow model.
         trial: A trial's id, "best", "best_tower" or "refit".
         interval: A level such as 0.9, which adds the outputs `lower` and `upper` to a regression.
         quantize: Stores a TFLite model's weights in 8 bits.
@@ -135,8 +135,9 @@ def export(
         verbose: Whether to print the progress on stderr.
 
     Returns:
-        The `trial`'s id, the model's `path`, the path of its JSON `description`, and its `largest_difference`
-        and `mean_difference` from `predict`. An int8 model adds its size and its scores.
+        The `trial`'s id, the model's `path` and `size_bytes`, the paths of its JSON `description` and of its
+        model `card`, and its `largest_difference` and `mean_difference` from `predict`. An int8 model adds
+        its arena and its scores.
     """
     predictor = open_predictor(run, trial, modules).adjusted(interval=interval)
     return export_model(

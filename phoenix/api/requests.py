@@ -33,6 +33,7 @@ from phoenix.spec.limits import device_limits, has_device_limits
 from phoenix.spec.settings import Settings
 from phoenix.study.launch import StudyResult, launch
 from phoenix.study.refit_launch import launch_refit
+from phoenix.system.mlflow_extra import require_mlflow
 
 logger = logging.getLogger(__name__)
 
@@ -203,19 +204,28 @@ def _request(
     executor: str | None = None,
     ray_address: str | None = None,
     in_memory: Any = None,
+    mlflow: Location | None = None,
     **options: Any,
 ) -> Request:
     """Returns the request for a spec and the keywords that override it, after importing the modules."""
     require_choice("executor", executor, ("local", "ray"))
     if ray_address and executor == "local":
         raise UserError("--ray_address is for --executor ray.")
+    store = None if mlflow is None else _tracking_uri(mlflow)
     names = import_modules(modules)
     if as_list(options.get("label")):
         spec.settings = spec.settings.without("primary_task_name")  # The first label is the primary one.
     if splitter := as_splitter(options.get("folds"), in_memory):
         del options["folds"]
     flags = parse_options(options, as_list(set), spec.settings)
-    return Request(spec, flags, out, names, executor, ray_address, splitter=splitter)
+    return Request(spec, flags, out, names, executor, ray_address, mlflow=store, splitter=splitter)
+
+
+def _tracking_uri(given: object) -> str:
+    if not (isinstance(given, str | os.PathLike) and os.fspath(given).strip()):
+        raise UserError("--mlflow takes the URI of a tracking store, such as sqlite:///mlflow.db.")
+    require_mlflow("--mlflow")
+    return os.fspath(given)
 
 
 def _source_run(run: Location, out: Location | None) -> Run:

@@ -161,7 +161,7 @@ class Result:
     @notes_as_warnings()
     def export(
         self,
-        format: Literal["keras", "saved_model", "tflite", "onnx", "c", "source"],
+        format: Literal["keras", "saved_model", "tflite", "onnx", "c", "source", "mlflow"],
         out: Location,
         *,
         interval: float | None = None,

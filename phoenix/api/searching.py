@@ -66,6 +66,7 @@ def search(
     gpus_per_worker: float | None = None,
     executor: Literal["local", "ray"] | None = None,
     ray_address: str | None = None,
+    mlflow: Location | None = None,
     set: str | Sequence[str] = (),
     modules: Sequence[Location] = (),
     verbose: bool = True,
@@ -111,6 +112,7 @@ def search(
         gpus_per_worker: Each worker's GPUs. 0.25 puts four workers on each.
         executor: Where the trials run. By default they run on this machine.
         ray_address: The address of a Ray cluster.
+        mlflow: The URI of an MLflow tracking store, to which the search and its trials are logged.
         set: Fields that override the spec's, as in "maximum_depth: 3".
         modules: Python files or modules that register your own blocks, provider or strategy.
         verbose: Whether to print the progress on stderr.
@@ -124,7 +126,7 @@ def search(
     """
     given, started, watcher = dict(locals()), time.monotonic(), ScriptWatcher(verbose)
     options = {name: given[name] for name in OPTIONS if name not in _DATA_OPTIONS}
-    options |= {"modules": modules, "executor": executor, "ray_address": ray_address}
+    options |= {"modules": modules, "executor": executor, "ray_address": ray_address, "mlflow": mlflow}
     if isinstance(y, str):
         y, label = None, y
     if y is not None and (data is None or is_location(data)):

@@ -25,6 +25,7 @@ from phoenix.runs.creation import check_usable
 from phoenix.runs.folder import JOBS, Run, is_run
 from phoenix.runs.lock import already_running, is_locked
 from phoenix.study import launch
+from phoenix.study.tracking import secrets_in
 
 logger = logging.getLogger(__name__)
 
@@ -93,6 +94,11 @@ def submit_request(
         raise UserError(f'time takes text with a unit, such as "4h", not {time!r}.')
     if nodes > 1 and (request.ray_address or request.executor == "local"):
         raise UserError("A job on several nodes starts its own Ray. Remove --executor and --ray_address.")
+    if secrets_in(request.mlflow or ""):
+        raise UserError(
+            "The job's script would store the password in --mlflow. Take it out of the URI, and set "
+            "MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or your database's own variable."
+        )
     if nodes > 1 or request.on_ray:
         launch.require_ray()
     folder, others = request.out.absolute() / JOBS, as_list(sbatch)

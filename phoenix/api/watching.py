@@ -11,6 +11,8 @@ from phoenix.core.observer import Observer, Status
 from phoenix.core.terminal import printable
 from phoenix.core.trial import Trial
 
+_ALWAYS_HEARD = "phoenix.executors", "phoenix.study.tracking"
+
 
 class Watcher(Observer):
     """Observes a search on the user's behalf, and also receives what Phoenix logs during it."""
@@ -31,7 +33,7 @@ class ScriptWatcher(Watcher):
 
     def on_log(self, record: logging.LogRecord) -> None:
         # Even a caller who wants no progress must learn that, for instance, a GPU is left unused.
-        if record.levelno >= logging.WARNING and record.name.startswith("phoenix.executors"):
+        if record.levelno >= logging.WARNING and record.name.startswith(_ALWAYS_HEARD):
             warn(record.getMessage(), RuntimeWarning)
         else:
             self._print(record.getMessage())

@@ -104,9 +104,9 @@ def show(arguments: Arguments) -> None:
 
 
 @command(
-    "RUN --format keras|saved_model|tflite|onnx|c|source --out PATH [--trial ID] [--int8 [--data PATH]]",
-    format=Flag("keras, saved_model, tflite, onnx, c for an int8 TFLite file as a C array, or source"),
-    out=Flag("The file, or a SavedModel's or the source's folder. PATH.json describes the model"),
+    "RUN --format FORMAT --out PATH [--trial ID] [--int8 [--data PATH]]",
+    format=Flag("keras, saved_model, tflite, onnx, mlflow, source, or c for an int8 file as a C array"),
+    out=Flag("The file or folder. PATH.json describes the model, and PATH.card.md is its model card"),
     quantize=Flag("Stores a TFLite model's weights in 8 bits", flags.DEFINE_boolean),
     int8=Flag("Makes a TFLite model all integers, for a microcontroller", flags.DEFINE_boolean),
     data=Flag("The rows on which an int8 model is calibrated; by default the run's training data"),

@@ -10,12 +10,13 @@ def export_summary(done: Mapping[str, Any]) -> Iterator[str]:
     """Yields the lines for a result of `phoenix.export`."""
     files = " and ".join(str(done[key]) for key in ("path", "header") if key in done)
     yield f"Exported trial {done['trial']} to {files}. {done['description']} describes it."
+    yield f"Its model card is {done['card']}."
     differs = (
         f"it differs from `predict` by at most {done['largest_difference']:.1e}, "
         f"and by {done['mean_difference']:.1e} on average."
     )
     if "scores" not in done:
-        yield f"Reloaded without Phoenix, {differs}"
+        yield f"It takes {done['size_bytes']:,} bytes. Reloaded without Phoenix, {differs}"
         return
     about = "" if done["ram_is_measured"] else "an estimated "
     yield f"It takes {done['size_bytes']:,} bytes, and {about}{done['ram_bytes']:,} for TFLite Micro's arena."

@@ -30,15 +30,16 @@ _SPEC = {
     "set": repeated("Overrides fields of the spec, as in --set 'maximum_depth: 3'"),
     **MODULE,
 }
-_EXECUTOR = {
+_LAUNCH = {
     "executor": Flag("Where the trials run: local (the default) or ray"),
     "ray_address": Flag("A Ray cluster's HOST:PORT, or auto; by default RAY_ADDRESS, or a new local cluster"),
+    "mlflow": Flag("Logs the trials to this MLflow tracking store: a server's URL, or sqlite:///FILE"),
 }
 
 
 @command(
     _SPEC_USAGE,
-    **_SPEC | _EXECUTOR,
+    **_SPEC | _LAUNCH,
     out=Flag("The run folder; by default phoenix-runs/<the spec's or the data's name>"),
 )
 def search(arguments: Arguments) -> int:
@@ -49,7 +50,7 @@ def search(arguments: Arguments) -> int:
     "(RUN [--trial ID] | --spec FILE) [FLAGS]",
     **TRIAL
     | {name: flag for name, flag in _SPEC.items() if name not in ("strategy", "pretrained", "pareto")}
-    | _EXECUTOR,
+    | _LAUNCH,
     out=Flag("The run folder; by default RUN-replay-ID, or phoenix-runs/<the spec's name>"),
 )
 def replay(arguments: Arguments) -> int:
@@ -67,7 +68,7 @@ def replay(arguments: Arguments) -> int:
     synthetic_rows=integer("The rows made up for each fold of a table, which the teacher labels; 0 for none"),
     data=Flag("The run's data, if it has moved"),
     **{name: _SPEC[name] for name in ("validation_data", "test_data", "encoding", "time_limit", "module")},
-    **_EXECUTOR,
+    **_LAUNCH,
     out=Flag("The run folder; by default RUN-student-ID"),
 )
 def distill(arguments: Arguments) -> int:

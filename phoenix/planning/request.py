@@ -1,7 +1,7 @@
 """Defines what a user asks for when they start a search, a replay, a distillation or a refit."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -24,6 +24,7 @@ class Request:
     modules: Sequence[str] = ()
     executor: str | None = None
     ray_address: str | None = None
+    mlflow: str | None = field(default=None, repr=False)  # a tracking store's URI, which may hold a password
     source: Run | None = None  # the run that is replayed or distilled
     original: Trial | None = None  # the trial of `source` that is replayed
     teacher: Trial | None = None  # the trial of `source` that is distilled

@@ -39,6 +39,7 @@ PREPROCESSING = "preprocessing.json"
 FOLDS = "folds.npz"
 JOURNAL = "journal.jsonl"
 ENCODERS = "encoders"  # has a folder for each pretrained encoder, which is named by its digest
+TRACKING_ID = "mlflow_id.txt"  # names the search in a tracking store, so that a resumed one is found there
 JOBS = "slurm"  # the folder of batch scripts and their logs
 STAGED = "data"  # the folder of data that came from Python's memory
 STAGED_FILE = re.compile(r"phoenix-[0-9a-f]{16}\.(parquet|npz)")

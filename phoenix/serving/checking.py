@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from phoenix.serving import runtimes
 from phoenix.serving.expectations import Expectation
 from phoenix.serving.interface import Interface
 from phoenix.system.loading import backend_name
+from phoenix.system.mlflow_extra import NO_TELEMETRY
 
 _DISK_FAULTS = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO
 _ON_THE_CPU = {"CUDA_VISIBLE_DEVICES": "-1", "JAX_PLATFORMS": "cpu"}
@@ -49,7 +51,7 @@ class Runtime:
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
-            env=os.environ | _ON_THE_CPU | {"KERAS_BACKEND": backend_name()},
+            env=os.environ | _ON_THE_CPU | NO_TELEMETRY | {"KERAS_BACKEND": backend_name()},
         )
 
     def load(self, model: Path) -> None:
@@ -86,11 +88,11 @@ def _as_line(path: Path) -> bytes:
 
 
 def differences(
-    interface: Interface, expectations: dict[str, Expectation], runtime: Runtime, model: Path
+    interface: Interface, expectations: dict[str, Expectation], run: Callable[[NamedArrays], NamedArrays]
 ) -> tuple[float, float]:
     """Returns the largest and the mean difference, in probability or in the label's standard deviations."""
     inputs = {f"{key}/{name}": x for key, one in expectations.items() for name, x in one.inputs.items()}
-    outputs, gaps = runtime.run(model, inputs), []
+    outputs, gaps = run(inputs), []
     for key, expected in expectations.items():
         for one in interface.outputs_with_bounds:
             got, wanted = outputs[f"{key}/{one.name}"], expected.outputs[one.name]

@@ -13,7 +13,20 @@ from phoenix.core.codecs import Record
 from phoenix.core.errors import UserError, cannot_write
 
 DESCRIPTION_IN_A_FOLDER = "assets.extra/phoenix.json"
-_SAVED_MODEL_ENTRIES = {"assets", "assets.extra", "variables", "saved_model.pb", "fingerprint.pb"}
+_CARD_IN_A_FOLDER = "model_card.md"  # It lies beside that description.
+# These formats are folders that hold copies of the files beside them. They have no other entries than these.
+_ENTRIES = {
+    "saved_model": {"assets", "assets.extra", "variables", "saved_model.pb", "fingerprint.pb"},
+    "mlflow": {
+        "MLmodel",
+        "assets.extra",
+        "code",
+        "data",
+        "conda.yaml",
+        "python_env.yaml",
+        "requirements.txt",
+    },
+}
 
 
 @dataclass(frozen=True)
@@ -44,10 +57,18 @@ class Destination:
             raise _in_the_way(self.path)
         if os.path.lexists(self.description) and not _format_in(self.description):
             raise _in_the_way(self.description)
+        if os.path.lexists(self.card) and not _is_an_unchanged_card(self.card):
+            raise UserError(
+                f"{self.card} is not a model card as an export wrote it. Move it, or choose another --out."
+            )
 
     @property
     def description(self) -> Path:
         return description_of(self.path)
+
+    @property
+    def card(self) -> Path:
+        return self.path.with_name(f"{self.path.name}.card.md")
 
     @property
     def header(self) -> Path:
@@ -61,23 +82,24 @@ class Destination:
             if os.path.lexists(path) and not (path in earlier and path.is_file()):
                 raise _in_the_way(path)
 
-    def fill(self, write: Callable[[Path], Draft]) -> Draft:
-        """Has `write` put a model at a temporary path, and then moves it and its files into place."""
+    def fill(self, write: Callable[[Path], Draft], card_of: Callable[[Record], str]) -> Record:
+        """Has `write` put a model at a temporary path, moves all into place, and returns the findings."""
         out, earlier = self.path, self._earlier_files()
         try:
             out.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(prefix=".phoenix-", dir=out.parent) as folder:
                 model = Path(folder, "model.keras" if self.form == "keras" else "model")
                 draft = write(model)
-                description = draft.description | (
-                    {"sha256": _digests(model)} if self.form == "source" else {}
-                )
+                size = {"size_bytes": draft.findings.get("size_bytes") or _size_of(model)}
+                findings, description = draft.findings | size, draft.description | size
+                description |= {"sha256": _digests(model)} if self.form == "source" else {}
+                card = _sealed(card_of(findings).encode(errors="backslashreplace"))
                 about = (json.dumps(description, indent=1, ensure_ascii=False) + "\n").encode()
-                beside = draft.beside | {self.description: about}
+                beside = draft.beside | {self.card: card, self.description: about}
                 for path, content in beside.items():
                     Path(folder, path.name).write_bytes(content)
-                if self.form == "saved_model":
-                    _copy_into_saved_model(model, about, draft.beside)
+                if self.form in _ENTRIES:
+                    _copy_into_folder(model, about, draft.beside | {Path(_CARD_IN_A_FOLDER): card})
                 if out.is_dir():
                     out.rename(Path(folder, "earlier"))
                 model.replace(out)
@@ -87,7 +109,7 @@ class Destination:
                     path.unlink(missing_ok=True)
         except OSError as error:
             raise cannot_write(out, error) from None
-        return draft
+        return findings
 
     def _holds_an_export(self) -> bool:
         if self.form == "source":  # It is meant to be edited, and is then no longer Phoenix's to replace.
@@ -95,11 +117,11 @@ class Destination:
                 found = _digests(self.path)
                 return not found or found == json.loads(self.description.read_bytes())["sha256"]
             return False
-        if self.form != "saved_model":
+        if self.form not in _ENTRIES:
             return self.path.is_file() and _format_in(self.description) == self.form
         names = set(os.listdir(self.path)) if self.path.is_dir() else {""}
         is_described = _format_in(self.path / DESCRIPTION_IN_A_FOLDER) == self.form
-        return not names or (names <= _SAVED_MODEL_ENTRIES and is_described)
+        return not names or (names <= _ENTRIES[self.form] and is_described)
 
     def _earlier_files(self) -> set[Path]:
         """Returns the tokenizers' files, or the header, that an earlier export to the same path wrote."""
@@ -113,13 +135,27 @@ class Destination:
         return set()
 
 
-def _copy_into_saved_model(folder: Path, about: bytes, beside: dict[Path, bytes]) -> None:
-    """Puts copies of the files beside a SavedModel into its folder, so that they move with it."""
+def _copy_into_folder(folder: Path, about: bytes, beside: dict[Path, bytes]) -> None:
+    """Puts copies of the files beside a model into its folder, so that they move with it."""
     description = folder / DESCRIPTION_IN_A_FOLDER
     description.parent.mkdir()
     description.write_bytes(about)
     for path, content in beside.items():
         description.with_name(path.name).write_bytes(content)
+
+
+def _size_of(model: Path) -> int:
+    return sum(file.stat().st_size for file in (model, *model.rglob("*")) if file.is_file())
+
+
+def _sealed(card: bytes) -> bytes:
+    """Ends a card in a comment with its digest, by which a later export sees if its user has added to it."""
+    return card + f"\n<!-- sha256 {hashlib.sha256(card).hexdigest()} -->\n".encode()
+
+
+def _is_an_unchanged_card(path: Path) -> bool:
+    content = path.read_bytes() if path.is_file() else b""
+    return content == _sealed(content.rpartition(b"\n<!--")[0])
 
 
 def _digests(folder: Path) -> dict[str, str]:

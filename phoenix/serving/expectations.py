@@ -77,8 +77,5 @@ def _predicted(interface: Interface, encoded: NamedArrays) -> NamedArrays:
     """Returns what `predict` gives, in the shapes of the export's outputs."""
     columns, outputs = interface.predictor.predict_rows(RowsToPredict(dict(encoded))), {}
     for output in interface.outputs_with_bounds:
-        names = [f"probability_{choice}" for choice in output.target.choices] or [
-            output.bound or "prediction"
-        ]
-        outputs[output.name] = np.column_stack([columns[output.column_prefix + name] for name in names])
+        outputs[output.name] = np.column_stack([columns[name] for name in output.columns])
     return outputs

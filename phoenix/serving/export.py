@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -13,8 +14,9 @@ from phoenix.serving.float_export import write_float
 from phoenix.serving.int8 import c_source
 from phoenix.serving.int8.writing import write_int8
 from phoenix.serving.predictor import Predictor
+from phoenix.system.mlflow_extra import require_mlflow
 
-_FORMATS = "keras", "saved_model", "tflite", "onnx", "c", "source"
+_FORMATS = "keras", "saved_model", "tflite", "onnx", "c", "source", "mlflow"
 
 
 def export(
@@ -22,13 +24,17 @@ def export(
     form: str,
     out: Path,
     progress: Progress,
+    card: Callable[[Record], str],
     *,
     quantize: bool = False,
     int8: bool = False,
     data: str | os.PathLike[str] | None = None,
     encoding: str | None = None,
 ) -> Record:
-    """Writes the model and the files beside it. It returns their paths, and what the check measured."""
+    """Writes the model and the files beside it. It returns their paths, and what was measured.
+
+    `card` makes the text of the model card from those measurements.
+    """
     _check_format(form, out)
     int8 = int8 or form == "c"
     _check_quantisation(form, quantize, int8, data, encoding)
@@ -37,8 +43,8 @@ def export(
     else:
         write = partial(write_float, quantize=quantize)
     destination = Destination(form, out)
-    draft = destination.fill(partial(write, predictor, destination, progress))
-    return {"path": out, "description": destination.description, **draft.findings}
+    findings = destination.fill(partial(write, predictor, destination, progress), card)
+    return {"path": out, "description": destination.description, "card": destination.card, **findings}
 
 
 def _check_format(form: str, out: Path) -> None:
@@ -52,6 +58,8 @@ def _check_format(form: str, out: Path) -> None:
         )
     if form == "onnx" and not all(map(importlib.util.find_spec, ("tf2onnx", "onnxruntime"))):
         raise UserError("ONNX needs `pip install 'phoenix-nas[onnx]'`.")
+    if form == "mlflow":
+        require_mlflow("--format mlflow")
 
 
 def _check_quantisation(form: str, quantize: bool, int8: bool, data: object, encoding: str | None) -> None:

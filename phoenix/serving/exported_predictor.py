@@ -100,8 +100,10 @@ class _FloatExport(_Export):
 
     @cached_property
     def _runner(self) -> runtimes.Runner:
-        if self._form in ("keras", "saved_model", "source"):
+        if self._form not in ("tflite", "onnx"):
             self.load_keras()
+        if self._form == "mlflow":  # The run reads the data, so the model's own loader has nothing to do.
+            return runtimes.load("saved_model", str(self._file / runtimes.SAVED_MODEL_IN_MLFLOW))
         return runtimes.load(self._form, str(self._file))
 
     def _run(self, batch: NamedArrays) -> Array:

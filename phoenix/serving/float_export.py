@@ -3,6 +3,7 @@
 import contextlib
 import shutil
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from phoenix.core.errors import UserError, describe
@@ -14,6 +15,8 @@ from phoenix.serving.destination import Destination, Draft
 from phoenix.serving.expectations import expectations
 from phoenix.serving.failing_block import first_failing_block
 from phoenix.serving.interface import FORMATS_WITH_FLOAT64, Interface
+from phoenix.serving.mlflow_model.checking import run_on_rows
+from phoenix.serving.mlflow_model.columns import describe_columns
 from phoenix.serving.predictor import Predictor
 from phoenix.system.collector import collector_paused
 
@@ -28,6 +31,10 @@ def write_float(
     suffixes = Interface(predictor).tokenizer_files
     tokenizers = {out.with_name(out.name + suffix): content for content, suffix in suffixes.items()}
     destination.require_room_for(tokenizers)
+    if form == "mlflow":
+        describe_columns(
+            Interface(predictor)
+        )  # This refuses a model without raw inputs, before the slow work.
     with contextlib.closing(Runtime(form)) as runtime:
         runtime.start()
         progress("Loading Keras")
@@ -84,12 +91,19 @@ class _Writer:
             raise BadExport(f"it cannot be converted ({describe(error)[:300]})") from None
         self.progress("Reloading it without Phoenix, to compare it with `predict`")
         self.runtime.load(self.path)
-        expected = expectations(interface, has_raw_signature=form == "saved_model")
-        largest, mean = differences(interface, expected, self.runtime, self.path)
+        largest, mean = self._differences(interface)
         if mean > _MEAN_DIFFERENCE_WHEN_QUANTISED if quantize else largest > _LARGEST_DIFFERENCE:
             by = f"by up to {largest:.2g}, and by {mean:.2g} on average"
             raise InexactExport(f"it differs from `predict` {by}")
         return largest, mean
+
+    def _differences(self, interface: Interface) -> tuple[float, float]:
+        form, run = self.runtime.form, partial(self.runtime.run, self.path)
+        expected = expectations(interface, has_raw_signature=form in ("saved_model", "mlflow"))
+        if form != "mlflow":
+            return differences(interface, expected, run)
+        raw = {interface.raw_key: expected[interface.raw_key]}  # That signature calls the numeric one.
+        return differences(interface, raw, partial(run_on_rows, interface, run))
 
     def refusal(self, interface: Interface, quantize: bool, error: BadExport) -> UserError:
         """Finds out whether quantising or a block is to blame, and says so."""

@@ -15,6 +15,8 @@ from phoenix.features.exporting.signatures import TensorSpec
 from phoenix.features.exporting.strings import LookupTables
 from phoenix.serving.graph import alone_or_listed, holding_decisions
 from phoenix.serving.interface import DEFAULT, NUMERIC, Interface
+from phoenix.serving.mlflow_model.columns import describe_columns
+from phoenix.serving.runtimes import SAVED_MODEL_IN_MLFLOW
 from phoenix.serving.source.module import write_source
 from phoenix.system.lazy_keras import tf
 
@@ -27,6 +29,11 @@ def write(model: keras.Model, interface: Interface, form: str, path: Path, *, qu
         write_source(model, interface, path)
     elif form == "saved_model":
         _write_saved_model(model, interface, path)
+    elif form == "mlflow":
+        from phoenix.serving.mlflow_model.writing import write_mlflow_files
+
+        _write_saved_model(model, interface, path / SAVED_MODEL_IN_MLFLOW)
+        write_mlflow_files(path, describe_columns(interface))
     elif form == "tflite":
         path.write_bytes(_tflite(model, interface, quantize))
     else:

@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 NUMERIC, DEFAULT, FILES = "numeric", "serving_default", "files"  # These are the keys of the signatures.
 # TFLite has no arithmetic in float64, and Keras's `predict` rounds it to float32 without a word.
-FORMATS_WITH_FLOAT64 = "saved_model", "onnx"
+FORMATS_WITH_FLOAT64 = "saved_model", "onnx", "mlflow"
 
 
 @dataclass(frozen=True)
@@ -98,6 +98,12 @@ class Output:
         return (
             self.prefix + (self.bound or self.target.output_name) + ("_offset" if self.target.offset else "")
         )
+
+    @property
+    def columns(self) -> list[str]:
+        """Returns the columns of `predict` that hold the same numbers."""
+        names = [f"probability_{choice}" for choice in self.target.choices]
+        return [self.column_prefix + name for name in names or [self.bound or "prediction"]]
 
     def from_graph(self, outputs: Any, to_float64: Any) -> Tensor:
         """Picks this output from the graph's, and adds its origin if the format has float64 to hold it."""

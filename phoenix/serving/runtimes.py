@@ -21,6 +21,7 @@ Tensors = dict[str, Any]
 Runner = Callable[[str, Tensors], Tensors]
 
 SOURCE_FILE, WEIGHTS_FILE = "model.py", "model.weights.h5"  # These are in the folder of --format source.
+SAVED_MODEL_IN_MLFLOW = "data/saved_model"
 
 
 def _keras(path: str) -> Runner:
@@ -83,8 +84,36 @@ def _onnx(path: str) -> Runner:
     return lambda signature_key, inputs: dict(zip(names, session.run(names, inputs), strict=True))
 
 
-LOADERS = {"keras": _keras, "saved_model": _saved_model, "tflite": _tflite, "onnx": _onnx, "source": _source}
-_LIBRARIES = {"saved_model": "tensorflow", "tflite": "ai_edge_litert.interpreter", "onnx": "onnxruntime"}
+def _mlflow(path: str) -> Runner:
+    import mlflow.pyfunc
+    import pandas as pd
+
+    model = mlflow.pyfunc.load_model(Path(path).absolute().as_uri())
+
+    def predict(signature_key: str, inputs: Tensors) -> Tensors:
+        """Takes the columns of a DataFrame as one text of JSON."""
+        got = model.predict(pd.DataFrame(json.loads(inputs["json"].item())))
+        return {
+            name: np.array(x.tolist()) if x.dtype.kind == "O" else x.to_numpy() for name, x in got.items()
+        }
+
+    return predict
+
+
+LOADERS = {
+    "keras": _keras,
+    "saved_model": _saved_model,
+    "tflite": _tflite,
+    "onnx": _onnx,
+    "source": _source,
+    "mlflow": _mlflow,
+}
+_LIBRARIES = {
+    "saved_model": ["tensorflow"],
+    "tflite": ["ai_edge_litert.interpreter"],
+    "onnx": ["onnxruntime"],
+    "mlflow": ["tensorflow", "pandas", "mlflow.pyfunc"],
+}
 
 
 def load(form: str, path: str) -> Runner:
@@ -129,7 +158,11 @@ def _main(form: str) -> None:
     hidden += ["jax"] * (os.environ.get("KERAS_BACKEND") != "jax")
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     gc.disable()
-    importlib.import_module(_LIBRARIES.get(form, "keras"))
+    for library in _LIBRARIES.get(form, ["keras"]):
+        if library in hidden:
+            del sys.modules[library]
+        importlib.import_module(library)
+    sys.dont_write_bytecode = True  # It would stay in an MLflow model, with the path of this folder in it.
     paths = map(json.loads, sys.stdin)
     model = load(form, next(paths))
     outputs = _run_signatures(model, _load_inputs(next(paths)))

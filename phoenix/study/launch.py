@@ -28,6 +28,7 @@ from phoenix.runs.resuming import resumed_settings
 from phoenix.spec.limits import is_for_a_device, needs_int8_latency
 from phoenix.spec.problem import require_data
 from phoenix.spec.settings import Settings, TrainingSpec
+from phoenix.study.tracking import Tracker
 from phoenix.system import drivers, machine
 from phoenix.system.clock import Clock, within
 
@@ -57,6 +58,9 @@ def launch(request: Request, observer: Observer, started: float) -> StudyResult:
         lock = cleanup.enter_context(claim(out)) if is_run(out) else None
         # The workers load TensorFlow while this process imports the rest and reads the data.
         executor = cleanup.enter_context(closing(start_workers(request, spec.settings)))
+        if tracker := Tracker(request.mlflow, observer) if request.mlflow else None:
+            cleanup.push(tracker.end)
+            observer = tracker
         resumed = interrupt_stale_trials(Run(out)) if lock else None
         measurer = measure = None
         if needs_sizes(spec.settings):
@@ -103,6 +107,8 @@ def launch(request: Request, observer: Observer, started: float) -> StudyResult:
             observer.on_training_begin()
             recorder = cleanup.enter_context(closing(Recorder(run, plan.settings, lock, clock.elapsed)))
             set_aside_damaged(recorder)
+            if tracker:
+                tracker.begin(run, clock)
             executor.configure(plan.worker_setup(executor.threads))
             had_time = clock.left() > 0
             if request.source and request.teacher:

@@ -17,7 +17,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 SPEC_FLAGS = """spec data label task validation_data test_data encoding objective max_trials time_limit
     trial_time_limit seed folds train_steps batch_size workers gpus_per_worker set module
     max_size max_ram max_latency false_positive_cost false_negative_cost split_by_group split_by_time"""
-LAUNCH_FLAGS = "out executor ray_address"
+LAUNCH_FLAGS = "out executor ray_address mlflow"
 NEW_ROWS_FLAGS = "data encoding decimal_mark day_first trial export module"
 FLAGS = {
     "search": f"{SPEC_FLAGS} pretrained pareto strategy {LAUNCH_FLAGS}",

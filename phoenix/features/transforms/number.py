@@ -81,6 +81,11 @@ class NumberTransform(ColumnTransform):
     def width(self) -> int:
         return 1 + self.flags_missing
 
+    @property
+    def takes_booleans(self) -> bool:
+        """Tells whether the column may be one of 0 and 1, which other files write as words."""
+        return self.centre in (0, 0.5, 1) and self.scale <= 1 and not self.read_as_missing
+
     def read(self, table: Table) -> Array:
         table = table.in_training_units(self.name, self.is_duration)
         values, stray = table.numbers(self.name)
@@ -88,7 +93,7 @@ class NumberTransform(ColumnTransform):
             return values
         distinct, codes = table.texts(self.name)
         known = dict.fromkeys(self.read_as_missing, np.nan)
-        if self.centre in (0, 0.5, 1) and self.scale <= 1 and not known:  # the column may be of 0 and 1
+        if self.takes_booleans:
             known = {text: BOOLEANS[text.casefold()] for text in distinct if text.casefold() in BOOLEANS}
         is_known = np.array([text in known for text in distinct], bool)[codes]
         why = "is not a number. The model reads this column as numbers: fix the cell, or empty it."
