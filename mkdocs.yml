@@ -76,6 +76,7 @@ nav:
       - predicting.md
       - decisions.md
       - deployment.md
+      - mlflow.md
   - How to scale up:
       - resources.md
       - clusters.md

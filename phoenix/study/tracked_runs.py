@@ -17,6 +17,7 @@ def search_record(run: Run, status: str) -> Record:
         "data": settings.data.path.rpartition("/")[2],
         "label": settings.data.label,
         "objective": run.objective.name,
+        "split": run.describe_split(),
         "seed": settings.seed,
         "phoenix_version": run.manifest.phoenix_version,
     }

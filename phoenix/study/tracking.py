@@ -26,8 +26,8 @@ from phoenix.system.mlflow_extra import NO_TELEMETRY
 
 logger = logging.getLogger(__name__)
 
-# The end of a search waits this long at most for the store, and for any one of its answers.
-_MOST_SECONDS, _PATIENCE_SECONDS = 30.0, 10.0
+# The end of a search waits this long at most: in all, for the store's first answer, and for each later one.
+_MOST_SECONDS, _FIRST_ANSWER_SECONDS, _ANSWER_SECONDS = 30.0, 10.0, 2.0
 _OVERTIME_SECONDS = 1.0  # At the time limit, a store that has kept up gets this long for the winner.
 _CREDENTIALS = re.compile(r"(?<=//)(?P<user>[^/:@]*):(?P<password>.*)@", re.DOTALL)
 _SECRET_OPTION = re.compile(r"(?:pass\w*|pwd|token|secret|key)=([^&;]+)", re.IGNORECASE)
@@ -114,7 +114,8 @@ class Tracker(Observer):
             self.stop_requests(),
         )
         while self._unanswered:
-            is_late = time.monotonic() > deadline or self._silence() > _PATIENCE_SECONDS
+            patience = _ANSWER_SECONDS if self._answered_at else _FIRST_ANSWER_SECONDS
+            is_late = time.monotonic() > deadline or self._silence() > patience
             if self._error or is_late or self.stop_requests() > stops:
                 return self._warn(self._error or "it did not answer in time")
             time.sleep(0.02)

@@ -25,8 +25,8 @@ def search(cli, in_tmp):
     def search(*flags, script=lambda job: Script()):
         with pytest.MonkeyPatch.context() as patch:  # The scripted clock stands still during a real wait.
             patch.setattr(tracking, "time", REAL_TIME)
-            patch.setattr(tracking, "_PATIENCE_SECONDS", 300)  # A busy machine takes long to import MLflow.
-            patch.setattr(tracking, "_MOST_SECONDS", 300)
+            for name in ("_MOST_SECONDS", "_FIRST_ANSWER_SECONDS", "_ANSWER_SECONDS"):
+                patch.setattr(tracking, name, 300)  # A busy machine takes long to import MLflow.
             words = "search", "--data", "rows.csv", "--label", "grade", "--out", "run", "--set", SPACE
             return Workers(script).run(cli, *words, *flags)
 
@@ -87,8 +87,10 @@ def test_a_closed_port_gives_one_warning_without_the_password(search, port):
     assert b"s3cr" not in stored + (done.out + done.err).encode()
 
 
-def test_a_hanging_store_does_not_hold_a_search_past_its_time_limit(search, port, notes, monkeypatch):
+@pytest.mark.parametrize("limit", [0, pytest.param(None, marks=pytest.mark.deploy)])
+def test_a_hanging_store_does_not_hold_the_end_of_a_search(search, port, notes, monkeypatch, limit):
     search("--max_trials", 2).ok()
+    monkeypatch.setattr(tracking, "_FIRST_ANSWER_SECONDS", 1 if limit is None else 300)
     port.listen()
     port.settimeout(300)
     started, start = [], subprocess.Popen
@@ -96,7 +98,7 @@ def test_a_hanging_store_does_not_hold_a_search_past_its_time_limit(search, port
         subprocess, "Popen", lambda *words, **how: started.append(start(*words, **how)) or started[0]
     )
     tracker = tracking.Tracker(uri_of(port), Observer())
-    tracker.begin(Run(Path("run")), Clock(time.monotonic(), limit=0))
+    tracker.begin(Run(Path("run")), Clock(time.monotonic(), limit=limit))
     with port.accept()[0]:  # It takes the request, and never answers.
         time.sleep(1)
         before = time.monotonic()

@@ -38,9 +38,9 @@ def _inputs(one: Input, form: DataFormat, decimal_mark: str) -> Iterator[Record]
     """Yields the columns that an input is read from, each with its tensor in the raw signature."""
     transform, tensors = one.transform, one.named_signature or one.signature
     if transform.table_columns:
-        lengths = tensors[-1].name if form.sequence_column else None
+        counts = tensors[-1].name if form.sequence_column else None
         for column, tensor in zip(transform.table_columns, tensors, strict=False):
-            yield _tensor(tensor, bool(lengths), lengths) | _table_column(column, decimal_mark)
+            yield _tensor(tensor, bool(counts), counts) | _table_column(column, decimal_mark)
     elif one.named_signature:
         kind = "file" if one.takes_files else "words" if tensors[0].shape else "text"
         name = "words" if kind == "words" else column_name(transform, form)
