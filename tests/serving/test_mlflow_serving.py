@@ -84,7 +84,11 @@ def test_the_server_answers_as_predict_does(in_tmp, trained_here):
     listings = write_listings("rows.csv", 80)[["review", "photo"]]
     write_awkward_rows("rows.csv")
     pd.read_csv("rows.csv", dtype=str).join(listings).to_csv("rows.csv", index=False)
-    graph = node("EMBEDDING_BAG", "review_ngrams"), node("JOIN", "table", "photo_pixels", 0), node(SMALL, 1)
+    graph = (
+        node("EMBEDDING_BAG", "review_ngrams", width=8),
+        node("JOIN", "table", "photo_pixels", 0),
+        node(SMALL, 1),
+    )
     Path("spec.pbtxt").write_text(f"data {{ ngrams: true }} replay {{ towers {{ {' '.join(graph)} }} }}")
     options = {"data": "rows.csv", "label": "stars", "task": "classification", "train_steps": 30, "folds": 2}
     result = phoenix.replay(spec="spec.pbtxt", out="run", verbose=False, **options)
