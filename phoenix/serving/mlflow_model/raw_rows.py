@@ -33,7 +33,10 @@ class Samples:
     def __init__(self, frame: pd.DataFrame, about: dict[str, Any]) -> None:
         self._about, self._index = about, frame.index
         self._cells = [(column, _read(frame, column)) for column in about["inputs"]]
-        self._ids, self._rows = _sequences(frame, about["steps"]) if about["steps"] else (None, list[Any]())
+        self._ids: Any = None  # of a long table's sequences, and below the rows of each
+        self._rows: list[Any] = []
+        if about["steps"]:
+            self._ids, self._rows = _sequences(frame, about["steps"])
         self._count = len(self._rows) or len(frame)
         self._lengths: list[int] = []  # of the samples that have been batched
 
