@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from phoenix import __version__
 from phoenix.api import text
+from phoenix.api.headline import headline
 from phoenix.core.codecs import Record
 from phoenix.core.graph_text import graph_text
 from phoenix.core.terminal import printable
@@ -88,8 +89,8 @@ def _data(predictor: Predictor, run: Run) -> Iterator[str]:
 
 
 def _scores(predictor: Predictor, run: Run, findings: Record) -> Iterator[str]:
-    trial, metric = predictor.trial, run.objective.name
-    yield f"Validation {metric}: {text.number(trial.objective)}"
+    metric = run.objective.name
+    yield from map(str.strip, headline(run, predictor.trial))
     if scores := findings.get("scores"):
         own, original = (text.number(one.get(metric)) for one in (scores, findings["float_scores"]))
         yield f"On {findings['scored_on']}, the {metric} is {own} in int8, and {original} in floats."
@@ -112,11 +113,7 @@ def _table_of_scores(predictor: Predictor, run: Run) -> Iterator[str]:
 
 
 def _limits(predictor: Predictor, run: Run, findings: Record) -> Iterator[str]:
-    metric, pipeline = run.objective, predictor.pipeline
-    if metric.as_loss(predictor.trial.objective or 0) >= metric.as_loss(
-        run.manifest.baseline[metric.name] or 0
-    ):
-        yield "The model is no better than the baseline, which ignores the inputs."
+    pipeline = predictor.pipeline
     yield _UNTESTED[run.split_by]
     yield "The model predicts for any input, and does not say when that is unlike its training data."
     if pipeline.columns:

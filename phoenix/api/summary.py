@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from phoenix.api import text
 from phoenix.api.decisions import describe_decisions
 from phoenix.api.fronts import describe_front
+from phoenix.api.headline import headline
 from phoenix.core.observer import StopReason
 from phoenix.core.trial import CLOSING, Trial
 from phoenix.planning.request import Request
@@ -48,7 +49,7 @@ def summarize_refit(request: Request, result: StudyResult) -> Iterator[str]:
     size = f"{refit.parameters or 0:,} parameters"
     yield f"Refit: trial {refit.id}, one network of {size}, trained for {refit.steps:,} steps on all rows"
     yield from (f"  {line}" for line in text.model(refit))
-    yield from _headline(run, refit)
+    yield from headline(run, refit)
     yield f"Validation {run.objective.name}: {text.number(refit.objective)} (that of trial {original.id})"
     yield from _describe_teacher(run, refit)
     yield from _test_and_next(request, run, refit, "--trial", "refit")
@@ -89,7 +90,7 @@ def _describe_best(request: Request, run: Run, best: Trial) -> Iterator[str]:
             f", and {text.number(1e3 * best.latency_seconds)} ms a row here" if best.latency_seconds else ""
         )
         yield f"As an int8 file: {best.size_bytes:,} bytes, with an arena of {best.ram_bytes:,}{latency}"
-    yield from _headline(run, best)
+    yield from headline(run, best)
     yield f"Validation {run.objective.name}: {text.number(best.objective)} ({run.describe_split()})"
     yield from _compare(run, best)
     if (source := request.source) and (original := request.original):
@@ -99,24 +100,6 @@ def _describe_best(request: Request, run: Run, best: Trial) -> Iterator[str]:
     if run.settings.pareto and not run.settings.has("replay"):
         yield from describe_front(run)
     yield from _test_and_next(request, run, best)
-
-
-def _headline(run: Run, trial: Trial) -> Iterator[str]:
-    """Yields the estimate of the model's score on new data, beside the baseline's."""
-    from phoenix.runs.estimates import estimate  # A search starts its workers before this slow import.
-
-    if not (found := estimate(run, trial)):
-        return
-    metric, baseline = run.objective, found.baseline
-    trivial = "the mean" if metric.task == "regression" else "the class frequencies"
-    yield f"Estimated {metric.name} on new data: {text.bounded(found)}"
-    yield f"  Baseline, from always predicting {trivial}: {text.bounded(baseline)}"
-    if metric.as_loss(found.value) >= metric.as_loss(baseline.value):
-        yield "  The model is no better than the baseline."
-    elif found.covers(baseline.value):
-        yield "  The model may be no better than the baseline."
-    if found.note:
-        yield f"  {found.note}"
 
 
 def _test_and_next(request: Request, run: Run, best: Trial, *flags: str) -> Iterator[str]:

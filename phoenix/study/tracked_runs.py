@@ -25,6 +25,8 @@ def search_record(run: Run, status: str) -> Record:
     tags: Record = {"run_folder": run.path.absolute(), "time_limit": settings.budget.time_limit}
     if best:
         metrics |= _metrics(best) | {"trials": len(run.history.trials), "seconds": run.history.elapsed}
+        if found := best.estimate:
+            metrics |= {"estimate": found.value, "estimate_low": found.low, "estimate_high": found.high}
         tags |= {"winner": best.id, "model": _model(best)}
     return _record(None, run.path.absolute().name, status, parameters, metrics, tags)
 

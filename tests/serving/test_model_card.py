@@ -21,7 +21,7 @@ def test_size_progress_and_card(cli, in_tmp):
     Path("spec.pbtxt").write_text(f'replay {{ towers {{ architecture: "{SMALL}" }} }}')
     frame.assign(size=frame["size"] + 0.25).to_csv(test := in_tmp / "test.csv", index=False)
     flags = "--data", data, "--test_data", test, "--label", "grade", "--train_steps", 30, "--folds", 2
-    cli("replay", "--spec", "spec.pbtxt", "--out", in_tmp / "run", *flags).ok()
+    summary = cli("replay", "--spec", "spec.pbtxt", "--out", in_tmp / "run", *flags).ok().out
 
     done = cli("export", in_tmp / "run", "--format", "keras", "--out", "model.keras").ok()
     size, card = Path("model.keras").stat().st_size, Path("model.keras.card.md")
@@ -31,6 +31,7 @@ def test_size_progress_and_card(cli, in_tmp):
 
     text, (trial,) = card.read_text(), phoenix.trials("run")
     assert str(in_tmp) not in text
+    assert re.search("Estimated log_loss on new data: .*", summary)[0] in text
     for part in ("Source: rows.csv, 60 rows", "Validation: 2 folds", f"{size:,} bytes", "## Limits of use"):
         assert part in text
     assert f"| log_loss | {trial['objective']:#.4g} | {trial['test_metrics']['log_loss']:#.4g} |" in text

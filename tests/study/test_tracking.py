@@ -76,6 +76,7 @@ def test_a_resumed_search_adds_only_what_the_store_lacks(search, monkeypatch):
     assert len(client.get_metric_history(nested[1].info.run_id, "validation_log_loss")) == 1
     assert (parent.info.status, parent.data.tags["phoenix.winner"]) == ("FINISHED", str(best["id"]))
     assert parent.data.metrics["validation_log_loss"] == best["objective"]
+    assert parent.data.metrics["estimate"] == Run(Path("run")).best_trial().estimate.value
 
 
 def test_a_closed_port_gives_one_warning_without_the_password(search, port):
