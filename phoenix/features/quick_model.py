@@ -1,10 +1,11 @@
 """Scores a small forest on a sample of the rows, on random folds and on folds by group or by time."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
+import scipy  # Its submodules load when they are first used.
 
 from phoenix.core.arrays import Array
 from phoenix.core.folds import deal
@@ -15,7 +16,7 @@ from phoenix.features.pipeline import Pipeline
 _MOST_ROWS, _MOST_COLUMNS, _MOST_OUTPUTS = 4800, 100, 20
 _MOST_NEIGHBOURS = 80  # A sample has runs of this many rows from one group, or from one stretch of time.
 _FOLDS, _TREES, _COLUMNS_TRIED_AT_A_SPLIT = 3, 16, 12
-_STANDARD_ERRORS = 2
+_SIGNIFICANCE = 0.02
 _LEAST_SHARE_OF_SPREAD = 0.02  # Between two nearly perfect scores, a ratio means nothing.
 
 
@@ -105,10 +106,14 @@ class QuickModel:
         return np.column_stack([np.zeros(len(sample)), *ranks]).astype(np.float32)
 
     def _gap(self, random: Array, held_out: Array, groups: Array) -> Gap:
-        """Compares two sets of errors, with a t-test over the groups."""
+        """Compares two sets of errors, with paired tests over the groups."""
         before, after = np.square(random).sum(axis=1), np.square(held_out).sum(axis=1)
         by_group = np.bincount(np.unique(groups, return_inverse=True)[1], after - before)
-        is_clear = by_group.mean() > _STANDARD_ERRORS * by_group.std() / np.sqrt(max(len(by_group) - 1, 1))
+        # A few large groups hide a gap from the first test, and a rare class hides it from the second.
+        tests = partial(scipy.stats.ttest_1samp, popmean=0), scipy.stats.wilcoxon
+        is_clear = np.ptp(by_group) and any(
+            test(by_group, alternative="greater").pvalue < _SIGNIFICANCE for test in tests
+        )
         scores = np.sqrt(before.mean()), np.sqrt(after.mean())
         is_large = scores[1] - scores[0] >= _LEAST_SHARE_OF_SPREAD * np.sqrt(self.targets.var(axis=0).sum())
         metric = "RMSE" if self.pipeline.targets[0].holds_numbers else "root Brier score"

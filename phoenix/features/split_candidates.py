@@ -20,7 +20,7 @@ _FEWEST_SUBJECTS, _FEWEST_GROUPS, _FEWEST_SCATTERED_CODES = 8, 20, 50
 _LARGEST_GROUP, _LEAST_REPEATED = 0.3, 0.3  # These are shares of the rows.
 _LEAST_EXPLAINED = 0.25  # of the labels' variance, by a column whose name says nothing
 # Random folds must understate the loss by these factors. The less a name says, the larger the factor is.
-_RATIO_OF_A_SUBJECT, _RATIO_OF_AN_ID, _RATIO_OF_ANY_OTHER = 1.1, 1.25, 1.5
+_RATIO_OF_A_SUBJECT, _RATIO_OF_AN_ID, _RATIO_OF_ANY_OTHER = 1.1, 1.15, 1.5
 _LEAST_CORRELATION_OF_AMOUNTS = 0.4
 _MOST_COLUMNS, _MOST_CELLS, _FIRST_ROWS, _MOST_PARTS_OF_A_NAME = 200, 10_000_000, 1000, 4
 _FEWEST_TIMES, _FEWEST_TIMES_IN_A_PANEL = 3, 8
