@@ -29,5 +29,8 @@ def _phrases(run: Run, target: "Target") -> Iterator[str]:
     if decision.has_rule and metric:
         override = " (predict --threshold overrides it)" * bool(decision.thresholds)
         yield f"{target.describe_rule()}, for the best {metric.name}{override}"
-    if decision.temperature != 1 and not run.settings.has("temperature"):
+    if decision.temperature != 1 and not target.has_probabilities:
+        share = 1 / decision.temperature
+        yield f"predictions shrunk to {share:.0%} of their distance from the mean (temperature: 1 stops that)"
+    elif decision.temperature != 1 and not run.settings.has("temperature"):
         yield f"probabilities calibrated at temperature {decision.temperature:g} (temperature: 1 stops that)"

@@ -48,16 +48,14 @@ def spreads_of(run: Run, trial: Trial) -> tuple[Spread | None, ...]:
             f"{run.path} is from a release that did not keep the validation labels, which intervals need. "
             "Train its model again with `phoenix replay`."
         )
-    targets, logits = run.preprocessing(Pipeline.from_json).targets, run.logits(stand_in_for(run, trial))
-    parts, spreads = (
-        targets.schema.split_targets(validation.labels, validation.weights),
-        list[Spread | None](),
-    )
+    targets, logits = trial_pipeline(run, trial).targets, run.logits(stand_in_for(run, trial))
+    parts = targets.schema.split_targets(validation.labels, validation.weights)
+    spreads: list[Spread | None] = []
     for target, part in zip(targets, parts, strict=True):
         if target.has_probabilities or not (rows := part.weights > 0).any():
             spreads.append(None)
         else:
-            predicted, labels = logits[rows, part.outputs.start], target.encode(part.targets[rows])
+            predicted, labels = logits[rows, part.outputs.start], target.logits_of(part.targets[rows])
             spreads.append(fit_spread(predicted, labels, part.weights[rows], validation.groups[rows]))
     return tuple(spreads)
 
@@ -106,7 +104,7 @@ class Decider:
         for index, part in enumerate(targets.schema.split_targets(validation.labels, validation.weights)):
             target, rows = targets[index], part.weights > 0
             own, labels, weights = logits[rows, part.outputs], part.targets[rows], part.weights[rows]
-            if calibrates and target.has_probabilities:
+            if calibrates:
                 temperature = fit_temperature(target, own, labels, weights, validation.groups[rows])
                 target = replace(target, decision=Decision(temperature))
             if self.metric and index == objective_task(self.settings) and rows.any():

@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
+from phoenix.core.decision import Decision
 from phoenix.core.errors import UserError
 from phoenix.core.metrics import METRICS, ErrorCosts
 from phoenix.features.targets.calibration import fit_temperature
 from phoenix.features.targets.classes import ClassTarget
+from phoenix.features.targets.regression import RegressionTarget
 from phoenix.features.targets.tags import TagsTarget
 
 TWO, THREE = ClassTarget("y", ("a", "b"), 1), ClassTarget("y", ("a", "b", "c"), None)
@@ -134,3 +136,14 @@ def test_the_cost_of_tags_is_summed_over_a_row():
 def test_costs_that_do_not_fit_the_label_are_refused(target, costs, message):
     with pytest.raises(UserError, match=message):
         target.cost_matrix(costs)
+
+
+@pytest.mark.parametrize(("slope", "expected"), [(0.4, 2.5), (0.96, 1), (1.5, 1)])
+def test_a_regression_is_shrunk_only_if_it_overshoots_by_much(slope, expected):
+    rng, target = np.random.default_rng(0), RegressionTarget("y", 50, 10)
+    logits = rng.normal(size=(4000, 1))
+    labels = 50 + 10 * (slope * logits[:, 0] + rng.normal(0, 0.5, 4000))
+    found = temperature(target, logits, labels)
+    assert found == pytest.approx(expected, rel=0.05)
+    shrunk = replace(target, decision=Decision(found)).predictions(np.array([[0.0], [1]]))["prediction"]
+    assert shrunk == pytest.approx([50, 50 + 10 / found])

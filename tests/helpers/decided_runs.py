@@ -9,11 +9,11 @@ from phoenix.runs.folder import JOURNAL, Run
 from phoenix.runs.journal import JournalWriter
 
 
-def unpack_decided(name, *decisions, spec=""):
-    """Unpacks the run, gives its best trial a decision for each task, and adds fields to its spec."""
+def unpack_decided(name, *decisions, spec="", trial="best"):
+    """Unpacks the run, gives a trial a decision for each task, and adds fields to its spec."""
     unpack(name)
     run = Run(Path("run"))
     fields = encode_changes({"decisions": decisions})
     with closing(JournalWriter(run.path / JOURNAL)) as journal:
-        journal.append({"event": "changed", "id": run.find("best").id, "fields": fields, "elapsed": 1})
+        journal.append({"event": "changed", "id": run.find(trial).id, "fields": fields, "elapsed": 1})
     Path("run/spec.pbtxt").write_text(Path("run/spec.pbtxt").read_text() + spec)

@@ -67,7 +67,10 @@ def test_every_format_decides_by_the_threshold_and_keeps_its_first_output():
 
 def test_every_format_gives_the_bounds():
     unpack("ensemble")
+    plain = phoenix.predict("run", "rows.csv", trial="best_tower")["prediction"]
+    unpack_decided("ensemble", Decision(2), trial="best_tower")
     expected = phoenix.predict("run", "rows.csv", trial="best_tower", interval=0.9)
+    assert expected["prediction"].std() == pytest.approx(plain.std() / 2)
     for form in PATHS:
         about, values = export(form, trial="best_tower", interval=0.9)
         got = runtimes.load(form, PATHS[form])("numeric", {"values": values})

@@ -47,6 +47,12 @@ def test_a_released_run_gains_intervals_around_the_same_predictions(cli):
     assert (np.diff(order, axis=0) > 0).all()
 
 
+def test_the_intervals_of_a_shrunk_regression_still_hold_the_labels():
+    unpack_decided("ensemble", Decision(4))
+    got = phoenix.predict("run", "rows.csv", interval=0.9)
+    assert pd.read_csv("rows.csv")["price"].between(got["lower"], got["upper"]).mean() > 0.85
+
+
 def test_of_several_tasks_the_regressions_get_intervals():
     unpack("tasks")
     got = phoenix.predict("run", "rows.csv", interval=0.8)

@@ -1,4 +1,7 @@
-"""Calibrates probabilities by temperature scaling (Guo et al. 2017), where that helps on held-out rows."""
+"""Calibrates probabilities by temperature scaling (Guo et al. 2017), where that helps on held-out rows.
+
+A regression's logit is 0 at the label's mean, so its temperature is the inverse of the calibration slope.
+"""
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -12,6 +15,8 @@ _MOST_VALUES = 100_000  # Every trial is calibrated, so this bounds the coordina
 # The held-out log-likelihood must rise by this much. Calibrated logits do that about one time in twenty.
 _MARGIN = 1.0
 _RANGE = 0.25, 20.0  # Rows that are all right would otherwise drive the temperature to 0.
+# The mean of the folds varies less than each fold does, which already shrinks a regression a little.
+_LEAST_SHRINKAGE = 1.1
 
 
 def fit_temperature(target: Target, logits: Array, labels: Array, weights: Array, groups: Array) -> float:
@@ -25,7 +30,10 @@ def fit_temperature(target: Target, logits: Array, labels: Array, weights: Array
     weights = (
         weights * (weights.sum() / (weights @ weights)) * (target.outputs if target.is_multilabel else 1)
     )
+    labels = labels if target.has_probabilities else target.encode(labels)
     before = target.loss(logits, labels)
+    if not target.has_probabilities:  # This makes the squared error a log-likelihood.
+        weights = weights / (2 * np.average(before, weights=weights) or 1)
 
     def best_on(some: Array | slice) -> float:
         own, own_labels, own_weights = logits[some], labels[some], weights[some]
@@ -44,6 +52,8 @@ def fit_temperature(target: Target, logits: Array, labels: Array, weights: Array
         return bool(gains.sum() > _MARGIN * max(dependence, 1))
 
     temperature = best_on(slice(None))
+    if not target.has_probabilities and temperature < _LEAST_SHRINKAGE:
+        return 1.0
     if not helps(np.array([temperature])):  # If it fails even on its own rows, the cross-fitting is spared.
         return 1.0
     parts = deal(groups, _PARTS)

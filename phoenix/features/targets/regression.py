@@ -51,6 +51,11 @@ class RegressionTarget(Target):
     def unit(self) -> float:
         return self.scale
 
+    @property
+    def _step(self) -> float:
+        """Returns what a logit of 1 adds to the mean. A temperature draws the predictions towards that."""
+        return self.scale / self.decision.temperature
+
     def has_label(self, table: Table) -> Array:
         return ~table.where(self.name, is_missing_number)
 
@@ -64,7 +69,7 @@ class RegressionTarget(Target):
         return super().encode((y_true - self.mean) / self.scale)
 
     def predictions(self, logits: Array) -> NamedArrays:
-        return {"prediction": logits[:, 0].astype(float) * self.scale + self.mean}
+        return {"prediction": logits[:, 0].astype(float) * self._step + self.mean}
 
     def bounds(self, logits: Array) -> NamedArrays:
         if not self.interval:
@@ -95,20 +100,20 @@ class RegressionTarget(Target):
 
     def graph(self, logits: Tensor, name: str) -> Tensor:
         offset = self.offset or Offset()
-        return layers.Rescaling(self.scale / offset.unit, offset.of(self.mean), name=name)(logits)
+        return layers.Rescaling(self._step / offset.unit, offset.of(self.mean), name=name)(logits)
 
     def decoding(self) -> Record:
-        return {"origin": self.mean, "unit": self.scale}
+        return {"origin": self.mean, "unit": self._step}
 
     def rule(self) -> Record:
         if not (interval := self.interval):
             return {}
-        knots = [self.mean + self.scale * knot for knot in interval.knots]
-        below, above = ([self.scale * x for x in side] for side in (interval.below, interval.above))
+        knots = [self.mean + self._step * knot for knot in interval.knots]
+        below, above = ([self._step * x for x in side] for side in (interval.below, interval.above))
         return {"interval": {"level": interval.level, "predictions": knots, "below": below, "above": above}}
 
     def logits_of(self, output: Array) -> Array:
-        return (output - self.mean) / self.scale
+        return (output - self.mean) / self._step
 
     @staticmethod
     def loss(logits: Array, targets: Array) -> Array:
