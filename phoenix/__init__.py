@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from phoenix.api.checking import check, init, list_blocks
+    from phoenix.api.comparing import compare
     from phoenix.api.estimators import PhoenixClassifier, PhoenixRegressor
     from phoenix.api.explaining import explain
     from phoenix.api.inspecting import show, trials, write_report
@@ -24,6 +25,7 @@ __all__ = [
     "ResumableError",
     "UserError",
     "check",
+    "compare",
     "distill",
     "evaluate",
     "explain",
@@ -45,6 +47,7 @@ __all__ = [
 # Each module is imported at the first use of one of its names, so that the command line starts quickly.
 _NAMES = {
     "api.checking": ("check", "init", "list_blocks"),
+    "api.comparing": ("compare",),
     "api.estimators": ("PhoenixClassifier", "PhoenixRegressor"),
     "api.explaining": ("explain",),
     "api.inspecting": ("show", "trials", "write_report"),

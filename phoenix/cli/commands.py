@@ -1,12 +1,14 @@
 """Defines the commands that take no spec. Each calls its function of the API, and prints the result."""
 
 import os
+import sys
 
 from absl import flags
 
 import phoenix
 from phoenix.api import text
 from phoenix.api.arguments import require_choice
+from phoenix.cli.comparison_table import comparison_lines
 from phoenix.cli.explanations import attribution_lines, flat_attributions, importance_table
 from phoenix.cli.export_summary import export_summary
 from phoenix.cli.flags import (
@@ -74,6 +76,21 @@ def explain(arguments: Arguments) -> None:
         print_lines(attribution_lines(found))
     else:
         print_table(importance_table(found))
+
+
+@command(
+    "RUN RUN... [--data PATH [--objective NAME]] [--format table|json]",
+    data=Flag("Labelled rows that no run has seen, on which the differences are tested"),
+    objective=Flag("The metric on those rows; by default the first run's objective"),
+    **DIALECT | FORMAT | MODULE,
+)
+def compare(arguments: Arguments) -> None:
+    format = arguments.options.pop("format", "table")
+    runs = phoenix.compare(arguments.operands(sys.maxsize), **arguments.options)
+    if format == "json":
+        print_json(runs)
+    else:
+        print_lines(comparison_lines(runs))
 
 
 @command(

@@ -24,6 +24,7 @@ COMMANDS = {
     "predict": "Write a run's predictions for a file",
     "evaluate": "Score a run's model on a file with labels",
     "explain": "Measure which inputs a run's model relies on, overall or in each row",
+    "compare": "Set runs side by side, and test their differences on new rows",
     "trials": "List a run's trials, best first",
     "show": "Describe one trial",
     "export": "Write a model that predicts without Phoenix",

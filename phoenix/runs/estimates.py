@@ -21,6 +21,7 @@ from phoenix.features.pipeline import Pipeline
 from phoenix.features.scored_rows import ScoredRows
 from phoenix.runs.decisions import Decider, deciding
 from phoenix.runs.folder import Run
+from phoenix.runs.teachers import deployed_networks
 
 _MOST_RIVALS, _MOST_VALUES = 12, 50_000  # The halves choose among so many trials, by so many logits of each.
 _MOST_HALVINGS, _VALUES_FOR_ONE_HALVING = 5, 10_000  # Few rows need several, since one would be noisy.
@@ -54,6 +55,10 @@ def compute_estimate(run: Run, trial: Trial) -> Estimate | None:
     if math.isnan(rows.as_ranked(original, rows.logits).score()):
         return replace(plain, note=f"{_UNCORRECTED} the provider's module is not loaded.")
     own = rows.bounded(plain.value + rows.correction(), rows.logits, original.decisions)
+    if trial is original and own.low is not None and (gain := _gain_of_averaging(run)):
+        better = rows.bounded(own.value + gain, rows.logits, original.decisions)
+        ends = [end for end in (own.low, own.high, better.value, better.low, better.high) if end is not None]
+        own = replace(own, high=max(ends)) if run.objective.maximize else replace(own, low=min(ends))
     notes = (
         trial is not original and f"It is the estimate for trial {original.id}, which this refit repeats.",
         run.settings.has("replay") and _REPLAYED,
@@ -148,6 +153,21 @@ class _OutOfFold:
             with contextlib.suppress(UserError):  # A running search may have just pruned the file.
                 rivals.append((other, self.as_ranked(other, run.logits(other))))
         return rivals
+
+
+def _gain_of_averaging(run: Run) -> float:
+    """Returns by how much the closing ensemble beats its own members, if the model averages several folds.
+
+    Averaging the folds' networks gains about as much again, which no out-of-fold row can show.
+    """
+    trials = run.history.everything()
+    ensemble = next((one for one in reversed(trials) if one.candidate.config.shares and one.weights), None)
+    if not ensemble or deployed_networks(run) == 1:
+        return 0.0
+    config = ensemble.candidate.config
+    members = np.dot([run.history.get(one).objective or 0 for one in config.members], config.shares)
+    gain = (ensemble.objective or 0) - float(members)
+    return gain if run.objective.as_loss(gain) < 0 else 0.0
 
 
 def _correction_for_members(trial: Trial) -> float:

@@ -30,6 +30,7 @@ FLAGS = {
     "predict": f"{NEW_ROWS_FLAGS} out threshold interval",
     "evaluate": f"{NEW_ROWS_FLAGS} format threshold",
     "explain": "data rows max_rows format encoding decimal_mark day_first trial module",
+    "compare": "data objective encoding decimal_mark day_first format module",
     "trials": "format pareto",
     "show": "trial",
     "export": "format out trial interval quantize int8 data encoding module",

@@ -1,6 +1,7 @@
 """The commands that train nothing, and mistakes that end a search before it starts."""
 
 import io
+import shutil
 import subprocess
 import sys
 import time
@@ -21,7 +22,7 @@ WITHOUT_KERAS = """
 import sys
 from phoenix.cli.main import COMMANDS, run
 lines = ["--help", "blocks", "init", "trials run", "show run", "report run"]
-lines += ["check --data rows.csv --label grade"]
+lines += ["compare run copy", "check --data rows.csv --label grade"]
 lines += ["simulate --table rows.csv --parameters id --objective size --goal maximize --max_trials 9"]
 for line in [*lines, *(f"{command} --help" for command in COMMANDS)]:
     assert run(line.split(), 0) == 0, line
@@ -36,6 +37,7 @@ def rows(in_tmp):
 
 def test_quick_commands_never_load_keras(in_tmp, monkeypatch):
     conduct(in_tmp, monkeypatch, Workers(), "budget.max_trials: 1")
+    shutil.copytree("run", "copy")
     done = subprocess.run([sys.executable, "-c", WITHOUT_KERAS], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 

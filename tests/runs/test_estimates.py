@@ -91,6 +91,14 @@ def test_an_ensemble_is_estimated_on_rows_that_did_not_choose_its_members(cli, s
     assert best["objective"] < best["estimate"]["value"] == pytest.approx(best["held_out_objective"])
 
 
+@pytest.mark.parametrize("folds", [1, 4])
+def test_the_better_end_allows_for_averaging_the_folds_if_there_are_several(cli, search, folds):
+    search("--folds", folds, label="price")
+    found = trials_of(cli)[0]["estimate"]
+    below, above = found["value"] / found["low"], found["high"] / found["value"]
+    assert below > 1.5 * above if folds > 1 else below == pytest.approx(above)
+
+
 def test_the_estimate_is_for_the_calibrated_model(search):
     class Overconfident(Workers):
         def logits(self, job, script):
