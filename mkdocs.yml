@@ -72,6 +72,7 @@ nav:
       - model-search.md
   - How to use the model:
       - report.md
+      - comparing.md
       - explaining.md
       - predicting.md
       - decisions.md

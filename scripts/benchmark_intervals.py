@@ -1,98 +1,67 @@
-"""Coverage of intervals, and what calibration and thresholds gain, on test rows. It trains nothing.
+"""Measures how often the interval of an RMSE covers the truth, on made-up errors that share groups or drift.
 
-python scripts/benchmark_intervals.py FOLDER... [--level 0.9] [--trial best]
-
-Each FOLDER holds run/ and test.csv, as benchmark_tables.py --keep leaves them. Folders named TABLE-0, TABLE-1
-and so on, as benchmark_estimates.py leaves them, are averaged.
+python scripts/benchmark_intervals.py [--repeats 1000]
 """
 
 import argparse
-import re
-from pathlib import Path
+import math
 
 import numpy as np
 
 from phoenix.core.arrays import Array
-from phoenix.runs.decisions import Decider, deciding
-from phoenix.runs.folder import Run
-from phoenix.runs.teachers import stand_in_for
-from phoenix.serving.predictor import Predictor
+from phoenix.features.targets.confidence import Noise, bounded, jackknife
 
-THRESHOLDS: dict[str, dict[str, object]] = {
-    "f1": {"objective": "f1"},
-    "balanced_accuracy": {"objective": "balanced_accuracy"},
-    "mcc": {"objective": "mcc"},
-    "cost": {"objective": "cost", "false_negative_cost": 10.0},
-}
-Figures = dict[str, float]
+SHARED = 0.96  # the deviation of a group's common error, where a row's whole error has 1
+FOLDS, BLOCKS_IN_A_FOLD, ROWS_IN_A_BLOCK, DRIFT = 4, 6, 40, 0.2
 
 
-def test_rows(folder: Path, predictor: Predictor, trial: str) -> tuple[Array, Array]:
-    """Returns the test labels and the model's logits, which benchmark_estimates.py may have stored."""
-    if trial == "best" and (folder / "test.npz").exists():
-        stored = np.load(folder / "test.npz")
-        return stored["labels"], stored["logits"]
-    rows = predictor.pipeline.load(str(folder / "test.csv"), "test")
-    return rows.y_true, predictor.logits(rows.inputs)
+def rmse(errors: Array) -> float:
+    return math.sqrt(np.square(errors).mean())
 
 
-def of_intervals(predictor: Predictor, labels: Array, logits: Array, level: float) -> Figures:
-    columns = predictor.adjusted(interval=level).pipeline.targets.predictions(logits)
-    covered, width = (
-        (columns["lower"] <= labels) & (labels <= columns["upper"]),
-        columns["upper"] - columns["lower"],
+def noise(errors: Array, groups: Array) -> Noise:
+    return jackknife(lambda some: rmse(errors[some]), groups, 1)
+
+
+def with_groups(count: int, rng: np.random.Generator) -> list[bool]:
+    """Tells whether Phoenix's interval, a percentile bootstrap of groups and an interval of rows cover 1."""
+    sizes = np.ceil(rng.lognormal(2, 0.7, count)).astype(int)
+    groups = np.repeat(np.arange(count), sizes)
+    errors = SHARED * rng.normal(size=count)[groups] + math.sqrt(1 - SHARED**2) * rng.normal(size=len(groups))
+    drawn, squares = rng.integers(count, size=(1000, count)), np.bincount(groups, np.square(errors))
+    low, high = np.quantile(squares[drawn].sum(axis=1) / sizes[drawn].sum(axis=1), [0.025, 0.975])
+    ours, of_rows = (
+        bounded("rmse", rmse(errors), noise(errors, units), count)
+        for units in (groups, np.arange(len(groups)))
     )
-    fifths = np.array_split(np.argsort(columns["prediction"]), 5)
-    return {
-        "coverage": 100 * covered.mean(),
-        **{f"fifth {number}": 100 * covered[rows].mean() for number, rows in enumerate(fifths, 1)},
-        "narrowest": width.min(),
-        "mean width": width.mean(),
-        "widest": width.max(),
-    }
+    return [ours.covers(1), low <= 1 <= high, of_rows.covers(1)]
 
 
-def of_decisions(run: Run, predictor: Predictor, labels: Array, logits: Array) -> Figures:
-    """Decides as a search would for each objective, and scores the test rows before and after."""
-    pipeline, out_of_fold = predictor.pipeline, run.logits(stand_in_for(run, predictor.trial))
-    validation = run.validation()
-    assert validation, "The run is from before format 3."
-
-    def before_and_after(metric: str, **fields: object) -> list[float]:
-        settings = run.settings.replace(**fields)
-        decisions = Decider(pipeline, settings, validation).decide(out_of_fold)
-        both = (deciding(pipeline, settings, own) for own in ((), decisions))
-        return [one.score(labels, np.ones(len(labels)), logits)[metric] or 0 for one in both]
-
-    before, after = before_and_after("log_loss", objective="loss")
-    figures = {
-        "calibrated": float(after != before),
-        "got worse": float(after > before),
-        "loss ratio": after / before,
-    }
-    for metric, fields in THRESHOLDS.items():
-        if metric != "cost" or pipeline.targets[0].outputs == 2:
-            figures[f"{metric} at argmax"], figures[metric] = before_and_after(metric, **fields)
-    return figures
+def with_drift(correlation: float, rng: np.random.Generator) -> list[bool]:
+    """Tells whether Phoenix's interval, and one of the blocks of time, cover the next period's score."""
+    levels = [rng.normal()]
+    while len(levels) < (FOLDS + 1) * BLOCKS_IN_A_FOLD:
+        levels.append(correlation * levels[-1] + math.sqrt(1 - correlation**2) * rng.normal())
+    blocks = np.repeat(np.arange(len(levels)), ROWS_IN_A_BLOCK)
+    every, folds = (
+        np.exp(DRIFT * np.array(levels))[blocks] * rng.normal(size=len(blocks)),
+        blocks // BLOCKS_IN_A_FOLD,
+    )
+    errors, past = every[folds < FOLDS], folds < FOLDS
+    ours, of_blocks = noise(errors, folds[past]).of_the_next(FOLDS), noise(errors, blocks[past])
+    return [bounded("rmse", rmse(errors), one, FOLDS).covers(rmse(every[~past])) for one in (ours, of_blocks)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folders", type=Path, nargs="+")
-    parser.add_argument("--level", type=float, default=0.9)
-    parser.add_argument("--trial", default="best")
-    given, tables = parser.parse_args(), dict[str, list[Figures]]()
-    for folder in given.folders:
-        run, predictor = Run(folder / "run"), Predictor(folder / "run", given.trial)
-        labels, logits = test_rows(folder, predictor, given.trial)
-        tables.setdefault(re.sub(r"-\d+$", "-N", folder.name), []).append(
-            of_decisions(run, predictor, labels, logits)
-            if predictor.pipeline.targets[0].has_probabilities
-            else of_intervals(predictor, labels, logits, given.level)
-        )
-    for name, runs in tables.items():
-        means = (f"{key} {np.mean([one[key] for one in runs]):.5g}" for key in runs[0])
-        print(f"{name} ({len(runs)} runs): {', '.join(means)}")
+    parser.add_argument("--repeats", type=int, default=1000)
+    repeats, rng = range(parser.parse_args().repeats), np.random.default_rng(0)
+    for count in (8, 42, 150):
+        shares = np.mean([with_groups(count, rng) for _ in repeats], axis=0)
+        print("{} groups: Phoenix {:.1%}, bootstrap {:.1%}, rows {:.1%}".format(count, *shares))
+    for correlation in (0.0, 0.9):
+        shares = np.mean([with_drift(correlation, rng) for _ in repeats], axis=0)
+        print("Blocks correlated by {}: Phoenix {:.1%}, blocks {:.1%}".format(correlation, *shares))
 
 
 if __name__ == "__main__":

@@ -55,12 +55,13 @@ def compute_estimate(run: Run, trial: Trial) -> Estimate | None:
     if math.isnan(rows.as_ranked(original, rows.logits).score()):
         return replace(plain, note=f"{_UNCORRECTED} the provider's module is not loaded.")
     own = rows.bounded(plain.value + rows.correction(), rows.logits, original.decisions)
-    if trial is original and own.low is not None and (gain := _gain_of_averaging(run)):
+    if own.low is not None and (gain := _gain_of_averaging(run)):
         better = rows.bounded(own.value + gain, rows.logits, original.decisions)
         ends = [end for end in (own.low, own.high, better.value, better.low, better.high) if end is not None]
         own = replace(own, high=max(ends)) if run.objective.maximize else replace(own, low=min(ends))
     notes = (
-        trial is not original and f"It is the estimate for trial {original.id}, which this refit repeats.",
+        trial is not original
+        and f"It is the estimate for trial {original.id}, which this refit repeats and may beat.",
         run.settings.has("replay") and _REPLAYED,
         _TOO_FEW if own.low is None else run.split_by == "time" and _BY_TIME,
     )
@@ -121,10 +122,7 @@ class _OutOfFold:
         if (folds := len(np.unique(periods))) < _FEWEST_PERIODS:
             ranks = np.unique(groups, return_inverse=True)[1]
             periods = ranks * _FEWEST_PERIODS // (ranks.max() + 1)
-        noise = scored.noise(periods)
-        # The next period varies about the mean as one fold does.
-        widened = replace(noise, standard_error=noise.standard_error * math.sqrt(1 + folds))
-        return scored.bounded(value, groups, widened)
+        return scored.bounded(value, groups, scored.noise(periods).of_the_next(folds))
 
     def baseline(self, value: float) -> Bounded:
         """Returns the baseline's score with its interval."""

@@ -131,9 +131,11 @@ def test_other_settings_or_data_are_refused_with_the_difference(cli, trials, tra
 
 def test_a_seed_repeats_exactly_also_when_the_run_is_extended(cli, trials):
     def without_times(listed):
-        # The winner of the shorter run was tested too.
+        # The winner of the shorter run was tested and estimated too.
         return [
-            trial | {"seconds": None} | ({"test_metrics": None} if n else {})
+            trial
+            | {"seconds": None}
+            | dict.fromkeys(("test_metrics", "test_objective", "estimate") if n else ())
             for n, trial in enumerate(listed)
         ]
 

@@ -39,6 +39,10 @@ class Noise:
         """Returns the number of standard errors on each side of an interval."""
         return float(scipy.special.stdtrit(self.degrees_of_freedom, (1 + level) / 2))
 
+    def of_the_next(self, samples: int) -> "Noise":
+        """Takes this for the noise of a mean of so many samples, and returns that of one more about it."""
+        return Noise(self.standard_error * math.sqrt(1 + samples), self.degrees_of_freedom)
+
     def p_value(self, difference: float) -> float:
         """Returns the chance of so large a difference, in either direction, if the true one is 0."""
         ratio = abs(difference) / self.standard_error
