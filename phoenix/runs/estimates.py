@@ -60,7 +60,7 @@ def compute_estimate(run: Run, trial: Trial) -> Estimate | None:
         ends = [end for end in (own.low, own.high, better.value, better.low, better.high) if end is not None]
         own = replace(own, high=max(ends)) if run.objective.maximize else replace(own, low=min(ends))
     notes = (
-        trial is not original
+        trial.id != original.id
         and f"It is the estimate for trial {original.id}, which this refit repeats and may beat.",
         run.settings.has("replay") and _REPLAYED,
         _TOO_FEW if own.low is None else run.split_by == "time" and _BY_TIME,

@@ -97,6 +97,8 @@ def _tflite(model: keras.Model, interface: Interface, quantize: bool) -> bytes:
     file, usual = bytearray(converter.convert()), {one.name.encode() for one in interface.outputs}
     # Bounds and decisions come last, for the programs that take an output by its place.
     root = schema.Model.GetRootAs(file)
+    if not root.SignatureDefsLength():
+        return bytes(file)  # The converter could not write its temporary files. The check refuses this one.
     named = map(root.SignatureDefs(0).Outputs, range(root.SignatureDefs(0).OutputsLength()))
     added = {one.TensorIndex() for one in named if one.Name() not in usual}
     places = root.Subgraphs(0).OutputsAsNumpy()  # This is a view of the file.

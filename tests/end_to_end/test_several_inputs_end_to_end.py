@@ -19,7 +19,7 @@ from helpers.tiny_encoders import INNER, VOCABULARY, WIDTH, write_bert, write_di
 
 import phoenix
 from phoenix.data.storage import StoredRows
-from phoenix.models.bags import build_bag, predict_logits
+from phoenix.models.bags import build_bag, build_stacked_bag, predict_logits
 from phoenix.models.saved import TUNED
 from phoenix.runs.folder import Run
 from phoenix.runs.model_references import ModelReference
@@ -102,6 +102,8 @@ def test_a_model_that_dropped_a_column_predicts_without_it(pretrained, cli):
 def test_staged_predictions_are_the_whole_bags_and_each_folds_validation_logits(pretrained, trial):
     saved, schema, inputs = model_of(pretrained, trial)
     folds = [predict_logits(build_bag(saved.fold(fold), schema), schema, inputs) for fold in range(2)]
+    stacked = predict_logits(build_stacked_bag(saved, schema), schema, inputs)
+    np.testing.assert_allclose(stacked, np.mean(folds, axis=0), atol=1e-4)
     validated = np.where(pretrained.fold_of_row()[:, None] == 0, *folds)
     np.testing.assert_allclose(validated, pretrained.logits(pretrained.find(str(trial))), atol=2e-3)
     np.testing.assert_allclose(StagedModel(saved, schema).logits(inputs), np.mean(folds, axis=0), atol=2e-3)

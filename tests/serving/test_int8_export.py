@@ -160,6 +160,9 @@ def test_c_source_holds_the_file_and_all_that_a_program_needs(cli, train):
     Path("model.h").unlink()
     done = phoenix.export("run", "c", "model.c")
     assert (done["scored_on"], done["compared_on"]) == ("30 test rows", "24 validation rows")
+    card = Path("model.c.card.md").read_text()
+    assert f"as c, {len(file):,} bytes" in card
+    assert f"On 30 test rows, the log_loss is {done['scores']['log_loss']:#.4g} in int8" in card
     assert done["scores"] == pytest.approx(phoenix.evaluate("run", "test.csv", export="model.c"))
     assert done["float_scores"] == pytest.approx(phoenix.evaluate("run", "test.csv"))
     logits = logits_on_a_device(file, about, features_of(frame, about["encoding"]))
