@@ -24,18 +24,17 @@ def excerpts(examples: Examples, entries: Array, inputs: Sequence[RawInput]) -> 
     """Describes the labelled rows or steps with these numbers, by the first of these inputs."""
     rows, *steps = (own[entries] for own in np.nonzero(examples.weights > 0))
     distinct, places = np.unique(rows, return_inverse=True)
-    some, samples = examples.take(distinct), examples.samples
+    some = examples.take(distinct)
     columns = [one for one in inputs if one.column and (one.is_in_a_vector or steps)][:_MOST_CELLS]
     texts = [one for one in inputs if one.transforms[0].content == "words"][:_MOST_TEXTS]
     images = [one for one in inputs if one.is_an_image][:_MOST_PICTURES]
     items = {one.name: some.items(one.transforms[0].column) for one in texts + images}
     found = []
     for row, step in zip(places, steps[0] if steps else np.zeros_like(rows), strict=True):
-        cells = samples.table.part(some.table_row(row, step), 1)
         found.append(
             {
                 "place": some.place(row, step),
-                "cells": [[one.name, _cut(cells.text_at(0, one.name), _LONGEST_CELL)] for one in columns],
+                "cells": [[one.name, _cut(some.cell(one.name, row, step), _LONGEST_CELL)] for one in columns],
                 "texts": [_text(items[one.name][row], step if steps else None) for one in texts],
                 "pictures": list(filter(None, (_picture(one, items[one.name][row]) for one in images))),
             }

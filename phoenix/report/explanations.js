@@ -21,7 +21,7 @@ function importances({ inputs, of, loss, rows }) {
 function dependence({ columns, isProbability }) {
   const all = columns.flatMap((column) => column.lines.flatMap((line) => line.values));
   const names = [...new Set(columns.flatMap((column) => column.lines.map((line) => line.name)))];
-  const subject = isProbability ? `probability of ${names.length > 1 ? "a class or tag" : names[0]}` : `predicted ${names[0]}`;
+  const subject = isProbability ? `probability of ${names.length > 1 ? "a class or tag" : `"${names[0]}"`}` : `predicted ${names[0]}`;
   const figures = columns.map(({ name, cells, positions, origin, lines }) => {
     const [least, most] = [Math.min(...all), Math.max(...all)];
     const size = { width: 360, height: 190, xLabel: origin !== null && ((days) => date(origin + days, positions)) };
@@ -46,7 +46,7 @@ function precision({ curves, of }) {
   const plot = chart(corners, "recall", "precision");
   curves.forEach((curve, n) => plot.line([...curve.points, [0, curve.points.at(-1)[1]]], `stroke:${colours[n]}`));
   const which = of > curves.length ? `, for the ${curves.length} that are found worst among the commonest` : "";
-  return [plot.node, html("p", {}, `Average precision${which}:`, legend(curves.map((curve) => `${curve.name} ${curve.averagePrecision.toFixed(3)}`)))];
+  return [plot.node, html("p", {}, `Average precision${which}:`, legend(curves.map((curve) => `${curve.name}: ${curve.averagePrecision.toFixed(3)}`)))];
 }
 
 function reliability({ points, error, of }) {
@@ -78,7 +78,7 @@ function errors({ rows, source }) {
 
 function labels({ count, of, commonest, rows }) {
   if (!count) return [remark("Confident learning doubts no label.")];
-  const pairs = commonest.map(([label, predicted, times]) => `${number(times)} labelled ${label} look like ${predicted}`).join(", ");
+  const pairs = commonest.map(([label, predicted, times]) => `${number(times)} labelled "${label}" look like "${predicted}"`).join("; ");
   const about = `Confident learning doubts ${number(count)} of ${number(of)} labels. Of those, ${pairs}.`;
   const [first, others] = [rows.slice(0, 8), rows.slice(8)];
   const more = others.length > 0 && html("details", {}, html("summary", {}, `${others.length} more`), cards(others, "Likelier"));

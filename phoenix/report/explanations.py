@@ -24,7 +24,6 @@ from phoenix.runs.folder import Run
 from phoenix.runs.lock import is_locked
 from phoenix.serving.explaining.dependence import Dependence, partial_dependence
 from phoenix.serving.explaining.examples import Examples, validated
-from phoenix.serving.explaining.explainer import out_of_fold
 from phoenix.serving.explaining.importance import FEWEST_ROWS, Importances, measure_importances, with_unread
 from phoenix.serving.explaining.inputs import RawInput, raw_inputs
 from phoenix.serving.explaining.networks import Networks
@@ -130,7 +129,7 @@ class Explanations:
         else:
             chosen, subject = (
                 np.full(len(scored.labels), self._positive),
-                self._target.choices[self._positive],
+                f'class "{self._target.choices[self._positive]}"',
             )
         said = scored.outputs[np.arange(len(chosen)), chosen]
         return reliability(scored.labels == chosen, said, scored.weights) | {"of": subject}
@@ -194,7 +193,7 @@ class Explanations:
         if is_locked(self._run.path):
             raise UserError("This is left out while the search is running, which it would slow down.")
         predictor = Predictor(self._run.path, str(self._trial.id), owns_process=self._owns_process)
-        networks = out_of_fold(self._run, predictor)
+        networks = Networks.of_folds(self._run, predictor)
         each, once = (networks.cost(examples.folds, with_encoders=both) for both in (False, True))
         if min(len(examples), FEWEST_ROWS) * (once + _USUAL_PASSES * each) > _MOST_FLOPS:
             raise UserError("The model is too slow for a report to run it. Use phoenix explain.")

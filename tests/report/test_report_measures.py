@@ -1,7 +1,14 @@
 """What the report computes from out-of-fold probabilities."""
 
+import json
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
+from helpers.known_model import predict_with, search
+from helpers.scripted_training import Workers
+from helpers.support import orchard
 from scipy.special import expit, softmax
 from sklearn.metrics import average_precision_score
 
@@ -48,3 +55,28 @@ def test_only_honest_probabilities_lie_on_the_diagonal_and_no_bin_is_tiny():
     assert honest["error"] < 0.02 < 0.07 < overconfident["error"]
     counts = [count for _, _, count in honest["points"]]
     assert (min(counts) >= 20, sum(counts)) == (True, 5000)
+
+
+@pytest.mark.parametrize("task", ["multi_label", "regression"])
+def test_the_worst_error_of_tags_or_numbers_is_the_planted_one_among_weighted_rows(
+    cli, in_tmp, monkeypatch, task
+):
+    frame = orchard(60).assign(weight=np.arange(60) % 4)  # A row of weight 0 is not validated on.
+    frame["y"] = frame.pop("price") if task == "regression" else frame["soil"] + "|" + frame.pop("grade")
+    frame.to_csv("rows.csv", index=False)
+    scripted = Workers.logits
+
+    def with_one_error(self, job, script):
+        logits = scripted(self, job, script)
+        logits[5] = -50 * np.sign(logits[5])
+        return logits
+
+    monkeypatch.setattr(Workers, "logits", with_one_error)
+    search(cli, "rows.csv", "--label", "y", "--task", task, "--set", 'weight_feature_name: "weight"')
+    outputs = 1 if task == "regression" else 5
+    predict_with(monkeypatch, lambda x, folds: x["features"][:, :1].repeat(outputs, axis=1))
+    page = Path(cli("report", "run").ok().out.strip()).read_text()
+    facts = json.loads(re.search(r'application/json">(.*?)</script>', page)[1])["explanations"]
+    assert not [name for name, section in facts.items() if "absent" in section]
+    assert ("precision" in facts, facts["errors"]["rows"][0]["place"]) == (outputs > 1, "line 9")
+    assert cli("explain", "run", "--rows", 9, "--format", "json").json()[0]["attributions"][0]["attribution"]

@@ -3,6 +3,7 @@
 import os
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import backend_parity
 from helpers.support import phoenix, run_helper, trials_of, write_orchard
@@ -44,3 +45,17 @@ def test_a_search_on_jax_needs_no_tensorflow_and_its_model_runs_on_tensorflow(cl
     scores = cli("evaluate", "run", "--data", "test.csv", "--format", "json").json()
     assert scores == pytest.approx(trials_of(cli)[1]["test_metrics"], abs=1e-4)
     assert scores["accuracy"] > 0.8
+
+
+def test_both_explain_a_wide_table_alike(cli, in_tmp, trained_here):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 120)).round(2)).add_prefix("x")
+    frame.assign(y=3 * frame["x7"] + frame["x8"]).to_csv("rows.csv", index=False)
+    flags = "--max_trials", 1, "--train_steps", 50, "--folds", 1, "--out", "run"
+    cli("search", "--data", "rows.csv", "--label", "y", *flags).ok()
+    words = "explain", "run", "--rows", "--max_rows", 1, "--format", "json"  # Gradients pick its columns.
+    ours, theirs = (
+        {part["input"]: part["attribution"] for part in done.json()[0]["attributions"]}
+        for done in (cli(*words), phoenix(*words, env=ON_JAX))
+    )
+    assert "x7" in ours
+    assert ours == pytest.approx(theirs, abs=1e-3)

@@ -119,7 +119,7 @@ class Attributor:
 
     def _cell(self, row: int, one: RawInput) -> str:
         if one.column:
-            return self.examples.samples.table.part(self.examples.numbers[row], 1).text_at(0, one.name)
+            return self.examples.cell(one.name, row)
         return f"{self._items[one.transforms[0].column][row][one.features].item():g}"
 
     @cached_property

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from phoenix.core.arrays import Array
+from phoenix.data.table import Table
+from phoenix.features.transforms.category import CategoryTransform
 from phoenix.features.transforms.column import ColumnTransform
 from phoenix.serving.explaining.examples import Examples
 from phoenix.serving.explaining.inputs import RawInput, exchanged
@@ -48,13 +50,18 @@ def partial_dependence(
     return [
         Dependence(
             one.column,
-            [table.text_at(donor, one.name) for donor in grid],
+            [_cell(table, donor, one.column, own[donor]) for donor in grid],
             own[grid].tolist() if one.column.is_ordered else None,
             np.array([next(means) for _ in grid]),
         )
         for one, own, grid in zip(columns, values, grids, strict=True)
         if grid and one.column
     ]
+
+
+def _cell(table: Table, row: int, column: ColumnTransform, value: float) -> str:
+    is_pooled = isinstance(column, CategoryTransform) and value == len(column.categories)
+    return "(rare values)" if is_pooled else table.text_at(row, column.name)
 
 
 def _grid(values: Array, one: RawInput) -> list[int]:

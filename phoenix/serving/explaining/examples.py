@@ -15,7 +15,7 @@ from phoenix.core.errors import UserError
 from phoenix.data.options import Dialect
 from phoenix.data.samples import Samples
 from phoenix.data.storage import IN_MEMORY, Cache
-from phoenix.features.pipeline import Pipeline
+from phoenix.features.pipeline import Pipeline, warn_of
 from phoenix.runs.folder import Run
 from phoenix.spec.problem import data_options
 
@@ -55,9 +55,10 @@ class Examples:
         """Returns at most so many rows, picked at random but the same each time."""
         return self.take(np.random.default_rng(0).permutation(len(self)) < most)
 
-    def encoded(self, pipeline: Pipeline) -> tuple[Self, NamedArrays]:
-        """Returns the rows whose files can be decoded, and their inputs."""
-        inputs, _, is_read, _ = pipeline.encode(self.samples, self.mask, IN_MEMORY)
+    def encoded(self, pipeline: Pipeline, *, is_quiet: bool = False) -> tuple[Self, NamedArrays]:
+        """Returns the rows whose files can be decoded, and their inputs. It warns of new rows' new values."""
+        inputs, _, is_read, unseen = pipeline.encode(self.samples, self.mask, IN_MEMORY)
+        warn_of(() if is_quiet or NEW not in self.folds else unseen)
         return self.take(is_read), {name: rows[:] for name, rows in inputs.items()}
 
     @property
@@ -90,12 +91,14 @@ class Examples:
             return os.path.relpath(self.names[row], table.source)
         if self.samples.steps is None:
             return f"{self.unit} {self.names[row]}"
-        line = table.lines[self.table_row(row, step)]
+        line = table.lines[self._starts[self.numbers[row]] + step]
         return f"{table.unit} {line}" + (f", step {step}" if table.unit != "line" else "")
 
-    def table_row(self, row: int, step: int = 0) -> int:
-        """Returns where the samples' table has the cells of a row, or of a step that has its own label."""
-        return int(self._starts[self.numbers[row]] + step)
+    def cell(self, column: str, row: int, step: int = 0) -> str:
+        """Returns the text that the file has in a column, for such a row or step."""
+        table = self.samples.table
+        narrow = replace(table, columns={column: table.columns[column]})  # A wide table is slow to slice.
+        return narrow.part(self._starts[self.numbers[row]] + step, 1).text_at(0, column)
 
     def named(self, wanted: list[str], noun: str) -> Self:
         """Returns the rows that have these `names`. The end of a path will do."""

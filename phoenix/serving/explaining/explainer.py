@@ -12,7 +12,7 @@ from phoenix.data.detection import held_out_split
 from phoenix.data.options import Dialect
 from phoenix.features.pipeline import Pipeline
 from phoenix.runs.folder import Run
-from phoenix.runs.model_references import ModelReference
+from phoenix.runs.teachers import stand_in_for
 from phoenix.serving.explaining.attribution import BACKGROUND_ROWS, Attributor
 from phoenix.serving.explaining.examples import Examples, labelled, own_samples, unlabelled, validated
 from phoenix.serving.explaining.importance import Importances, measure_importances, with_unread
@@ -24,14 +24,6 @@ logger = logging.getLogger(__name__)
 
 _BUDGET = 6e11  # FLOPs, which take one core about half a minute
 _FEWEST_EXPLAINED, _MOST_EXPLAINED, _FEWEST_BACKGROUND_ROWS = 5, 100, 10
-
-
-def out_of_fold(run: Run, predictor: Predictor) -> Networks:
-    """Returns the networks that were validated: the trial's, or for a refit those of its original."""
-    original = run.original_of(predictor.trial)
-    if original.id != predictor.trial.id:
-        predictor = predictor.of_trial(original.id)
-    return Networks(predictor, ModelReference.of(run, original).load(run))
 
 
 class Explainer:
@@ -109,18 +101,16 @@ class Explainer:
         return None
 
     def _out_of_fold(self, examples: Examples) -> tuple[Networks, Examples]:
-        trial = self._predictor.trial
-        if not (repeated := trial.candidate.config.repeats):
-            return out_of_fold(self._run, self._predictor), examples
-        seen = f"Trial {trial.id} is a refit, which has trained on every row"
-        try:
-            networks = out_of_fold(self._run, self._predictor)
-        except UserError:
-            raise UserError(
-                f"{seen}, and trial {repeated} has no weights. Give new rows as --data."
-            ) from None
-        logger.warning(f"{seen}, so trial {repeated} stands in for it. For the refit itself, give --data.")
-        return networks, examples
+        predictor, trial = self._predictor, self._predictor.trial
+        if (other := stand_in_for(self._run, trial)).id != trial.id:
+            seen = f"Trial {trial.id} is a refit, which has trained on every row"
+            if not other.weights:
+                raise UserError(f"{seen}, and trial {other.id} has no weights. Give new rows as --data.")
+            logger.warning(
+                f"{seen}, so trial {other.id} stands in for it. For the refit itself, give --data."
+            )
+            predictor = predictor.of_trial(other.id)
+        return Networks.of_folds(self._run, predictor), examples
 
     def _background(self, pipeline: Pipeline, given: Examples) -> NamedArrays:
         """Returns random rows of the training data, or if that is gone, of the rows that were given."""
@@ -138,4 +128,4 @@ class Explainer:
                         f"{_FEWEST_BACKGROUND_ROWS} as --data, and name yours with --rows."
                     ) from None
                 logger.warning(f"{sentence(error.args[0])} The baseline is taken from --data instead.")
-        return given.sample(BACKGROUND_ROWS).encoded(pipeline)[1]
+        return given.sample(BACKGROUND_ROWS).encoded(pipeline, is_quiet=True)[1]

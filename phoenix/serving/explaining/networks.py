@@ -4,14 +4,17 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from phoenix.core.arrays import Array, NamedArrays
+from phoenix.core.errors import UserError
 from phoenix.core.trial import encoders_cost
 from phoenix.core.wiring import schema_for, tuned_blocks
 from phoenix.models.saved import SavedModel
+from phoenix.runs.folder import Run
+from phoenix.runs.model_references import ModelReference
 from phoenix.serving.explaining.examples import NEW
 from phoenix.serving.explaining.outputs import Outputs
 from phoenix.serving.predictor import Predictor
@@ -29,6 +32,11 @@ class Networks:
     def __init__(self, predictor: Predictor, saved: SavedModel) -> None:
         self.predictor, self.saved, self._models = predictor, saved, dict[int, Any]()
         self.outputs = Outputs(predictor.pipeline.targets[0])
+
+    @classmethod
+    def of_folds(cls, run: Run, predictor: Predictor) -> Self:
+        """Returns the networks that were validated. After a split by time, they are not the deployed one."""
+        return cls(predictor, ModelReference.of(run, predictor.trial).load(run))
 
     def cost(self, folds: Array, *, with_encoders: bool = False) -> float:
         """Estimates the work of predicting one such row, in FLOPs. Keras is not loaded for that."""
@@ -72,6 +80,8 @@ class Networks:
             own = folds == fold
             some = {name: values[own] for name, values in features.items()}
             logits[(is_real.T & own).T] = predict_logits(self.model(fold), schema, some)
+        if not np.isfinite(logits).all():
+            raise UserError(f"Trial {self.predictor.trial.id} gives no number for some of the changed rows.")
         return logits
 
     def logits_of_each(self, variants: Iterable[NamedArrays], folds: Array) -> Iterator[Array]:
