@@ -46,7 +46,7 @@ def explain(
         y: The labels of data in memory that has no column for them. Attributions need no labels.
         rows: True gives the attributions of the first rows. A list names rows by their lines in the file, or
             by their files or their sequences' ids. Rows in memory count from 1.
-        max_rows: The most rows to use. By default it is as many as take about half a minute.
+        max_rows: The most rows to use. By default it is as many as take up to about a minute.
         trial: A trial's id, "best" (the default), "best_tower" or "refit".
         encoding: The encoding of a text file that is not UTF-8.
         decimal_mark: The file's decimal mark, if it is not the training file's.

@@ -59,7 +59,7 @@ def evaluate(arguments: Arguments) -> None:
     "RUN [--data PATH] [--trial ID] [--rows [NAME,...]] [--format table|csv|json]",
     data=Flag("Rows that the model was not trained on; by default the run's validation rows"),
     rows=optional_list("Gives each row's attributions. It may name the rows, by line, file or sequence"),
-    max_rows=integer("The most rows to use; by default as many as take about half a minute"),
+    max_rows=integer("The most rows to use; by default as many as take up to about a minute"),
     format=Flag("table (the default), csv or json"),
     **DIALECT | TRIAL | MODULE,
 )

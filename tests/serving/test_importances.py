@@ -158,9 +158,10 @@ def test_a_mistake_is_refused_before_the_model_is_built(cli, flags, message):
 
 def test_the_interval_counts_each_group_once(cli, monkeypatch):
     visits(each=20).to_csv("rows.csv", index=False)
+    visits(each=20, seed=1).to_csv("new.csv", index=False)
     predict_with(monkeypatch, lambda x, folds: x["features"][:, :1] - 0.3 * x["features"][:, 1:2])
 
-    def width(group):
+    def widths(group):
         search(
             cli,
             "rows.csv",
@@ -171,11 +172,11 @@ def test_the_interval_counts_each_group_once(cli, monkeypatch):
             "--set",
             'data.ignore_columns: "patient"',
         )
-        found = explained(cli)["height"]
+        found = explained(cli)["height"], explained(cli, "--data", "new.csv")["height"]
         shutil.rmtree("run")
-        return found["high"] - found["low"]
+        return np.array([one["high"] - one["low"] for one in found])
 
-    assert width("patient") > 2.5 * width("none")
+    assert all(widths("patient") > 2.5 * widths("none"))
 
 
 def test_after_a_split_by_time_only_the_later_rows_are_held_out(cli):

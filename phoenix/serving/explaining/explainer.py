@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from phoenix.core.codecs import Record
 from phoenix.core.errors import UserError, sentence
 from phoenix.data.detection import held_out_split
 from phoenix.data.options import Dialect
+from phoenix.data.split_keys import dependent_rows
 from phoenix.features.pipeline import Pipeline
 from phoenix.runs.folder import Run
 from phoenix.runs.teachers import stand_in_for
@@ -19,6 +21,7 @@ from phoenix.serving.explaining.importance import Importances, measure_importanc
 from phoenix.serving.explaining.inputs import raw_inputs
 from phoenix.serving.explaining.networks import Networks
 from phoenix.serving.predictor import Predictor
+from phoenix.spec.problem import data_options
 
 logger = logging.getLogger(__name__)
 
@@ -46,6 +49,8 @@ class Explainer:
             if samples.table.fingerprint == self._run.manifest.fingerprints.get("training"):
                 raise UserError(f"The model was trained on {path}. Leave out --data, or give other rows.")
             networks, examples = self._deployed, labelled(pipeline, samples, "test")
+            if (groups := dependent_rows(samples, path, data_options(self._run.settings))) is not None:
+                examples = replace(examples, groups=groups[examples.numbers])
         found = measure_importances(networks, examples, _BUDGET, most_rows)
         if found.unmeasured:
             logger.warning(
