@@ -105,7 +105,8 @@ class Explanations:
         part = self._pipeline.targets.primary(validation.labels, validation.weights)
         entries = np.flatnonzero(part.weights > 0)
         labels, logits = part.targets[entries], self._run.logits(self._trial)[entries]
-        losses = self._target.loss(logits[:, part.outputs].astype(float), self._target.encode(labels))
+        calibrated = logits[:, part.outputs].astype(float) / self._target.decision.temperature
+        losses = self._target.loss(calibrated, self._target.encode(labels))
         return _Scored(entries, labels, part.weights[entries], self._outputs.numbers(logits), losses)
 
     def _precision_recall(self) -> Record:

@@ -36,7 +36,7 @@ def test_an_importance_is_the_rise_in_the_rmse_when_a_whole_column_is_shuffled(c
     frame = pd.DataFrame({"noise": rng.normal(size=1500), "soil": rng.choice(["clay", "loam", "sand"], 1500)})
     frame["=price"] = 100.0 * frame["soil"].map({"clay": -1, "loam": 0, "sand": 1}) + rng.normal(0, 30, 1500)
     frame.to_csv("rows.csv", index=False)
-    search(cli, "rows.csv", "--label", "=price")
+    search(cli, "rows.csv", "--label", "=price", "--set", "temperature: 1")
     mean, scale = frame["=price"].mean(), frame["=price"].std(ddof=0)
     predict_with(monkeypatch, lambda x, folds: (x["features"][:, 1:] @ [[-100], [0], [100]] - mean) / scale)
     found = explained(cli)
