@@ -13,11 +13,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
 
 import phoenix
 from phoenix.report.label_errors import doubtful_labels
-from phoenix.runs.decisions import calibrated_logits
+from phoenix.runs.decisions import trial_pipeline
 from phoenix.runs.folder import Run
 
 FLIPPED_SHARE = 0.05
@@ -45,9 +44,10 @@ def find_flips(table: str, label: str, folder: Path) -> None:
     frame[label] = classes[(codes + is_flipped * rng.integers(1, len(classes), len(frame))) % len(classes)]
     phoenix.search(frame, label=label, max_trials=1, workers=1, out=folder / "run", verbose=False)
     run = Run(folder / "run")
-    validation = run.validation()
+    validation, best = run.validation(), run.find("best")
     assert validation
-    rows, _ = doubtful_labels(validation.labels, softmax(calibrated_logits(run, run.find("best")), axis=1))
+    probabilities = trial_pipeline(run, best).targets[0].probabilities(run.logits(best))
+    rows, _ = doubtful_labels(validation.labels, probabilities)
     found = is_flipped[validation.rows[rows]]
     print(f"Flipped: {is_flipped.sum()}. Doubted: {len(found)}, of which {found.sum()} were flipped.")
     print(f"Among the 36 that a report shows: {found[:36].sum()}.")
