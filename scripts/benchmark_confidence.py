@@ -1,6 +1,6 @@
 """Measures how often the interval of an RMSE covers the truth, on made-up errors that share groups or drift.
 
-python scripts/benchmark_intervals.py [--repeats 1000]
+python scripts/benchmark_confidence.py [--repeats 1000]
 """
 
 import argparse
