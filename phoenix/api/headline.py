@@ -15,6 +15,7 @@ def headline(run: Run, trial: Trial) -> Iterator[str]:
         return
     metric, baseline = run.objective, found.baseline
     trivial = "the mean" if metric.task == "regression" else "the class frequencies"
+    trivial = "the one best class" if any(one.has_rule for one in trial.decisions) else trivial
     yield f"Estimated {metric.name} on new data: {text.bounded(found)}"
     yield f"  Baseline, from always predicting {trivial}: {text.bounded(baseline)}"
     if metric.as_loss(found.value) >= metric.as_loss(baseline.value):
