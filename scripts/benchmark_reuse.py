@@ -30,10 +30,10 @@ from phoenix.training.jobs import Job, Outcome, Progress
 from phoenix.training.resident import ResidentData
 
 NARROW, WIDE = "FIXED_OUTPUT_FULLY_CONNECTED_64", "FIXED_OUTPUT_FULLY_CONNECTED_128"
-LESSONS = {  # with one seed, so that only the loss differs
+LESSONS = {  # with one seed
     "labels": ("--strength", "0"),
-    "both": (),
-    "teacher": ("--loss", "CROSS_ENTROPY"),
+    "real": ("--synthetic_rows", "0"),
+    "synthetic": (),
 }
 HPARAMS: dict[str, Value] = {
     "optimizer": "adam",
@@ -103,7 +103,7 @@ def main() -> None:
     parser.add_argument("--only", default=",".join(TABLES))
     arguments = parser.parse_args()
     for measure, titles in (
-        (students, ["Labels alone", "With the teacher", "Teacher alone", "The teacher itself", "Its size"]),
+        (students, ["Labels alone", "Real rows", "Synthetic rows too", "The teacher", "Its size"]),
         (snapshots, [*(name.capitalize() for name in CHILDREN), "Lowest loss"]),
     ):
         print(f"\n| Table | {' | '.join(titles)} |\n|---{'|---' * len(titles)}|")

@@ -56,7 +56,7 @@ def summarize_refit(request: Request, result: StudyResult) -> Iterator[str]:
 
 
 def _describe_teacher(run: Run, refit: Trial) -> Iterator[str]:
-    """Yields lines about a refit's teacher, if it has one, and about what the two scores say of the refit."""
+    """Yields lines about a refit's teacher, if it has one, and about what the scores say of the refit."""
     if not (teacher := teacher_of(run, refit)):
         return
     size, synthetic_rows = deployed_parameters(run, teacher), refit.candidate.config.synthetic_rows
@@ -66,7 +66,7 @@ def _describe_teacher(run: Run, refit: Trial) -> Iterator[str]:
         + f", which labelled {synthetic_rows:,} synthetic rows"
         * bool(synthetic_rows)
     )
-    yield "Neither score was measured on the refit itself. Only rows that it has not trained on can score it."
+    yield "No score above was measured on the refit itself. Only rows that it has not trained on can score it."
 
 
 def why_unfinished(refit: Trial | None) -> str:

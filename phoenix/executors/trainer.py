@@ -20,7 +20,7 @@ from phoenix.system import machine
 from phoenix.training import backend
 from phoenix.training.evaluate import evaluate_batch
 from phoenix.training.extraction import FeatureExtractor
-from phoenix.training.jobs import Job
+from phoenix.training.jobs import Job, Notice
 from phoenix.training.loop import Checkpointing, Monitor
 from phoenix.training.placement import place
 from phoenix.training.resident import ResidentData
@@ -81,6 +81,9 @@ class Trainer:
             data = setup.data.for_a_refit() if is_refit else setup.data
             self._data = None  # The device may have no room for the old data beside the new.
             data = with_synthetic_rows(data.only(schema), synthetic, jobs[0].seed)
+            if synthetic and data.real is None:
+                why = "synthetic_rows has no effect: the data is not a table, or leaves no room for them."
+                send(Notice(why, why))
             self._data = place(data, batch_size, setup.streaming, send)
             self._stack_bytes = int(_STACK_SHARE * (backend.free_device_bytes() or setup.memory_bytes))
         self._placed: Hashable = wanted

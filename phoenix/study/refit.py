@@ -193,7 +193,8 @@ class Refit(Supervisor):
         decisions = with_spreads(run, stand_in_for(run, self._history.get(outcome.trial_id)))
         trial = self._store(replace(outcome, logits=None, curve=""), running, metrics, towers, decisions)
         self._end_or_shorten(trial, running, outcome.steps)
-        useful = planning.useful_steps(self._plan, self._original)
+        config, useful = trial.candidate.config, planning.useful_steps(self._plan, self._original)
+        useful = max([useful, *config.shortened_from]) if config.synthetic_rows else useful
         if trial.state == "completed" and trial.steps < useful / 2:
             logger.warning(
                 f"The time limit left the refit {trial.steps:,} of the {useful:,} steps that it needs, "

@@ -61,7 +61,7 @@ def test_it_learns_from_all_folds_of_the_ensemble_and_says_whose_scores_it_shows
     assert refit["hparams"] == before[tower]["hparams"] | {"dropout_rate": 0, "weight_decay": 0}
     assert f"(that of trial {tower})" in summary
     assert "Teacher: trial 0" in summary
-    assert "Neither score was measured on the refit" in summary
+    assert "No score above was measured on the refit" in summary
     assert "already" in workers.run(cli, "refit", "run").ok().err
     assert len(refits(cli)) == 1
 
@@ -132,6 +132,14 @@ def test_a_time_limit_takes_rows_and_steps_away_and_at_last_the_teacher(cli):
     assert 0 == untaught["synthetic_rows"] < hurried["synthetic_rows"] < full["synthetic_rows"]
     assert hurried["steps"] < full["steps"]
     assert "already" in workers.run(cli, "refit", "run", "--time_limit", "4s").ok().err
+
+
+def test_it_warns_if_a_slower_machine_leaves_it_few_of_its_steps(cli):
+    workers = Planned(seconds_per_step=lambda job: 0.02 if job.candidate.config.repeats else 0.001)
+    write_orchard("rows.csv", 2000)
+    workers.run(cli, "search", *TABLE, "--max_trials", 1, "--train_steps", 100).ok()
+    assert "may be worse than its score" in workers.run(cli, "refit", "run", "--time_limit", "20s").ok().err
+    assert refits(cli)[0]["steps"] > 500
 
 
 def test_the_closing_refit_of_a_table_is_taught_within_the_limit(cli):

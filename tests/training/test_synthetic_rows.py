@@ -1,19 +1,24 @@
 """Synthetic rows are rows that the table could have had, and each fold has its own."""
 
 import dataclasses
+import math
 
 import numpy as np
 import pandas as pd
 import pytest
+from helpers.real_training import CACHE
 from helpers.schemas import dataset_of, schema_of
 from helpers.scripted_training import Workers
-from helpers.toy_training import job
+from helpers.toy_training import assert_alike, job
 from scipy.special import log_softmax, softmax
 
 from phoenix.core.candidate import Distillation, TrialConfig
+from phoenix.executors.messages import Setup
+from phoenix.executors.trainer import Trainer
 from phoenix.models.saved import SavedModel
 from phoenix.training import synthetic
 from phoenix.training.frozen_logits import FrozenLogitsCache, Stopped
+from phoenix.training.jobs import Plan, Streaming
 from phoenix.training.losses import TeacherOutput, training_loss
 from phoenix.training.synthetic import synthesize, with_synthetic_rows
 
@@ -55,7 +60,7 @@ def test_every_kind_of_column_keeps_its_encoding(cli, in_tmp):
     assert set(is_missing) == {0, 1}
     assert not values[is_missing == 1].any()
     assert table[:, 0].min() <= values.min() < values.max() <= table[:, 0].max()
-    assert not np.isin(values[is_missing == 0], table[:, 0]).mean() > 0.5
+    assert np.isin(values[is_missing == 0], table[:, 0]).mean() < 0.5
     assert len({*map(tuple, made)} - {*map(tuple, table)}) > 3500
 
 
@@ -93,8 +98,8 @@ def test_memory_bounds_them_and_a_table_that_fills_it_is_not_copied(monkeypatch)
 
 
 def taught(kind):
-    """Returns a student's job. In fold i, its teacher's logits are i times the first feature."""
-    kernel = np.float32([[[fold] * 3, [0] * 3] for fold in range(3)])
+    """Returns a student's job. In fold i, its teacher's first logit is i times the first feature."""
+    kernel = np.float32([[[fold, 0, 0], [0, 0, 0]] for fold in range(3)])
     plain, weights = job(architecture=()), {"logits/0_kernel": kernel, "logits/1_bias": np.zeros((3, 3))}
     config = TrialConfig(distillation=Distillation("CROSS_ENTROPY"), synthetic_rows=50)
     student = dataclasses.replace(plain.candidate, kind=kind, config=config)
@@ -120,3 +125,16 @@ def test_only_a_real_row_learns_from_its_label():
     logs = log_softmax(own, axis=1)
     expected = -is_real * logs[range(4), classes] - 0.3 * (softmax(teachers, axis=1) * logs).sum(axis=1)
     assert float(loss) == pytest.approx(expected.mean(), rel=1e-5)
+
+
+def test_a_refit_that_is_stopped_goes_on_in_another_worker_with_the_same_rows():
+    def train(refit, stop_at=math.inf):
+        trainer, sent = Trainer(CACHE), []
+        trainer.configure(Setup(three_folds(), Plan(40, 8, 10), Streaming(), 1 << 30, math.inf), sent.append)
+        trainer.train([refit], lambda reports: [1] * (reports[0].step >= stop_at), sent.append)
+        return sent[-1]
+
+    stopped = train(taught("refit"), stop_at=20)
+    assert (stopped.state, stopped.steps) == ("interrupted", 20)
+    resumed = train(dataclasses.replace(taught("refit"), checkpoint=stopped.checkpoint))
+    assert_alike(resumed, train(taught("refit")))
