@@ -60,13 +60,10 @@ def _describe_teacher(run: Run, refit: Trial) -> Iterator[str]:
     if not (teacher := teacher_of(run, refit)):
         return
     size, synthetic_rows = deployed_parameters(run, teacher), refit.candidate.config.synthetic_rows
-    yield (
-        f"Teacher: trial {teacher.id}, with {size:,} parameters in all and a validation {run.objective.name} "
-        f"of {text.number(teacher.objective)}"
-        + f", which labelled {synthetic_rows:,} synthetic rows"
-        * bool(synthetic_rows)
-    )
-    yield "No score above was measured on the refit itself. Only rows that it has not trained on can score it."
+    score = f"a validation {run.objective.name} of {text.number(teacher.objective)}"
+    labelled = f". It labelled {synthetic_rows:,} synthetic rows." if synthetic_rows else ""
+    yield f"Teacher: trial {teacher.id}, with {size:,} parameters in all and {score}{labelled}"
+    yield "No score above was measured on the refit itself. Only rows that it has not seen can score it."
 
 
 def why_unfinished(refit: Trial | None) -> str:
