@@ -11,6 +11,7 @@ from helpers.scripted_training import Workers
 from helpers.support import FIXTURES, orchard, trials_of, write_orchard
 
 import phoenix
+from phoenix import providers
 from phoenix.features.scored_rows import ScoredRows
 from phoenix.runs.decisions import trial_pipeline
 from phoenix.runs.estimates import compute_estimate, estimate
@@ -168,6 +169,24 @@ def test_a_run_that_was_cut_short_gets_one_on_demand_and_a_replay_warns_of_its_o
     assert not any(trial["estimate"] for trial in trials_of(cli).values())
     assert has_an_interval(phoenix.load("run").estimate)
     assert "in an earlier search, the estimate is optimistic" in Workers().run(cli, "replay", "run").ok().out
+
+
+def test_a_providers_metric_has_one_that_outlasts_its_module(cli, in_tmp, own_providers, monkeypatch):
+    @providers.register_provider("medians")
+    class Medians:
+        def train(self):
+            x = np.random.default_rng(0).normal(size=(60, 2))
+            return x, x.sum(axis=1)
+
+        def metrics(self, truth, predictions):
+            return {"median_error": np.median(abs(truth - predictions))}
+
+    flags = "--objective", "median_error", "--set", "maximize: false", "--max_trials", 2, *ALONE
+    Workers().run(cli, "search", "--data", "provider:medians", "--out", "run", *flags).ok()
+    monkeypatch.setattr(providers, "_PROVIDERS", {})
+    best, other = (phoenix.load("run", trial["id"]).estimate for trial in phoenix.trials("run"))
+    assert has_an_interval(best)
+    assert "the provider's module is not loaded" in other["note"]
 
 
 def test_a_trial_without_logits_shows_its_validation_score_and_says_so(cli, search):
