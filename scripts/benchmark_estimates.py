@@ -64,26 +64,30 @@ def measure(folder: Path) -> dict[str, float]:
     pipeline, reported = trial_pipeline(run, best), estimate(run, best)
     scored = ScoredRows(pipeline, run.objective.name, test["labels"], np.ones(len(rows)), test["logits"])
     truth = scored.bounded(scored.score(), rows)
-    assert reported and best.objective
+    assert reported and reported.low and reported.high and best.objective
+    margins = margin(reported, truth.value), margin(truth, reported.value)
     return {
         "rows": len(run.fold_of_row()),
         "validation": 1 - best.objective / truth.value,
         "estimate": 1 - reported.value / truth.value,
-        "margin": margin(reported),
+        "low": reported.low / reported.value - 1,
+        "high": reported.high / reported.value - 1,
         "covers": reported.covers(truth.value),
         # The test score is not quite the truth, since it has noise of its own.
-        "agrees": abs(math.log(reported.value / truth.value)) <= math.hypot(margin(reported), margin(truth)),
+        "agrees": abs(math.log(reported.value / truth.value)) <= math.hypot(*margins),
     }
 
 
-def margin(loss: Bounded) -> float:
-    """Returns the half width of a loss's interval, in the logarithm."""
-    return math.log((loss.high or math.inf) / loss.value)
+def margin(loss: Bounded, towards: float) -> float:
+    """Returns how far a loss's interval reaches on one side, in the logarithm."""
+    return abs(
+        math.log((loss.high if towards > loss.value else loss.low) or loss.value) - math.log(loss.value)
+    )
 
 
 def print_row(title: str, searches: pd.DataFrame) -> None:
     mean, counts = searches.mean(), searches[["covers", "agrees"]].sum()
-    cells = "{rows:,.0f} | {validation:+.1%} | {estimate:+.1%} | {margin:.0%}".format_map(mean)
+    cells = "{rows:,.0f} | {validation:+.1%} | {estimate:+.1%} | {low:+.0%} to {high:+.0%}".format_map(mean)
     print(
         f"| {title} | {cells} | {' | '.join(f'{count} of {len(searches)}' for count in counts)} |", flush=True
     )
@@ -96,7 +100,7 @@ def main() -> None:
     parser.add_argument("--only", default=",".join(TABLES))
     parser.add_argument("--trials", type=int, default=8)
     given, tables = parser.parse_args(), []
-    print("| Table | Rows | Validation | Estimate | Half width | Covers | Agrees |")
+    print("| Table | Rows | Validation | Estimate | Interval | Covers | Agrees |")
     for name in given.only.split(","):
         searches = []
         for seed, (train, test) in enumerate(
