@@ -30,6 +30,24 @@ def following_months(table: pd.DataFrame, repeat: int) -> tuple[pd.DataFrame, pd
 CASES = {"parkinsons": ("total_UPDRS", new_patients), "bike-sharing": ("cnt", following_months)}
 
 
+def reported_and_true(
+    train: pd.DataFrame, test: pd.DataFrame, label: str, key: str | None, seconds: int
+) -> str:
+    with tempfile.TemporaryDirectory() as scratch:
+        result = phoenix.search(
+            train,
+            label,
+            out=Path(scratch, "run"),
+            time_limit=seconds,
+            split_by_group=key,
+            split_by_time=key,
+            verbose=False,
+        )
+        return "{value:.3g} | {low:.3g} to {high:.3g} | {rmse:.3g}".format_map(
+            result.estimate | result.evaluate(test)
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -44,26 +62,8 @@ def main() -> None:
             train, test = split(pd.read_csv(given.folder / f"{name}.csv"), repeat)
             trivial = np.sqrt(np.square(test[label] - train[label].mean()).mean())
             for title, key in {"no flag": None, "random": "none"}.items():
-                with tempfile.TemporaryDirectory() as scratch:
-                    run = Path(scratch, "run")
-                    result = phoenix.search(
-                        train,
-                        label,
-                        out=run,
-                        time_limit=given.seconds,
-                        verbose=False,
-                        split_by_group=key,
-                        split_by_time=key,
-                    )
-                    print(
-                        name,
-                        repeat,
-                        title,
-                        result.leaderboard["objective"][0],
-                        result.evaluate(test)["rmse"],
-                        trivial,
-                        flush=True,
-                    )
+                cells = reported_and_true(train, test, label, key, given.seconds)
+                print(f"| {name} | {repeat + 1} | {title} | {cells} | {trivial:.3g} |", flush=True)
 
 
 if __name__ == "__main__":
