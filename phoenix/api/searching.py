@@ -18,7 +18,7 @@ from phoenix.api.options import OPTIONS
 from phoenix.api.process import Location
 from phoenix.api.requests import distill_request, refit_request, replay_request, run_request, search_request
 from phoenix.api.results import Result
-from phoenix.api.splitters import FoldsLike, with_key_column
+from phoenix.api.splitters import FoldsLike, index_if_named, with_key_column
 from phoenix.api.staging import Data, in_memory, is_location, stage
 from phoenix.api.summary import why_unfinished
 from phoenix.api.watching import ScriptWatcher
@@ -135,6 +135,7 @@ def search(
     options["in_memory"] = data
     options["folds"] = list(folds) if isinstance(folds, Iterator) else folds  # It is read twice.
     for keyword in ("split_by_group", "split_by_time"):
+        options[keyword] = index_if_named(data, options[keyword])
         if np.ndim(options[keyword]):
             data, options[keyword] = with_key_column(data, keyword, options[keyword])
             set = [*as_list(set), *_ignoring(keyword, search_request(spec, folder, set=set))]

@@ -34,6 +34,12 @@ def _split(folds: Any, x: Any, labels: Array, groups: Array | None) -> Iterable[
     return iter(folds.split(x if has_rows else np.zeros((len(labels), 1)), labels, groups))
 
 
+def index_if_named(data: Any, key: Any) -> Any:
+    """Returns a DataFrame's index if the key is its name and no column's, and otherwise the key."""
+    is_its_name = isinstance(key, str) and key == getattr(getattr(data, "index", None), "name", None)
+    return data.index if is_its_name and key not in getattr(data, "columns", ()) else key
+
+
 def with_key_column(data: Any, keyword: str, values: Any) -> tuple[Any, str]:
     """Adds an array of groups or of times to data in memory, and returns the data and the column's name."""
     from phoenix.api.staging import as_frame, is_location  # This loads pandas, which a command is spared.

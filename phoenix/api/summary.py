@@ -11,7 +11,7 @@ from phoenix.core.observer import StopReason
 from phoenix.core.trial import CLOSING, Trial
 from phoenix.planning.request import Request
 from phoenix.runs.folder import Run
-from phoenix.runs.teachers import deployed_networks, deployed_parameters, teacher_of
+from phoenix.runs.teachers import deployed_parameters, teacher_of
 from phoenix.study.launch import StudyResult
 
 
@@ -80,7 +80,7 @@ def _describe_best(request: Request, run: Run, best: Trial) -> Iterator[str]:
         remark = f"one network, trained on all rows; its validation score is that of trial {repeated}"
     yield f"Winner: trial {best.id}" + (f" ({remark})" if remark else "")
     yield from (f"  {line}" for line in text.model(best))
-    if request.teacher and (networks := deployed_networks(run)) > 1:
+    if request.teacher and (networks := run.bag_size) > 1:
         yield f"  It is a bag of {networks} networks. For a single one: {text.command('refit', run.path)}"
     if best.size_bytes and best.ram_bytes:
         latency = (

@@ -12,87 +12,27 @@ _TIME_WORDS = {
     *("year", "season", "quarter", "month", "week", "day", "hour", "minute", "second"),
 }
 _SUBJECT_WORDS = {
-    *(
-        "subject",
-        "patient",
-        "participant",
-        "person",
-        "individual",
-        "respondent",
-        "volunteer",
-        "donor",
-        "case",
-    ),
-    *(
-        "user",
-        "customer",
-        "client",
-        "member",
-        "employee",
-        "student",
-        "player",
-        "driver",
-        "household",
-        "family",
-    ),
-    *(
-        "speaker",
-        "author",
-        "writer",
-        "animal",
-        "specimen",
-        "session",
-        "recording",
-        "device",
-        "machine",
-        "group",
-    ),
-    *("pid", "uid", "userid", "subj"),
+    *("subject", "subj", "patient", "participant", "person", "individual", "respondent", "volunteer"),
+    *("user", "customer", "client", "employee", "student", "player", "household", "donor"),
+    *("speaker", "author", "writer", "specimen", "recording", "pid", "uid", "userid"),
 }
-_SUFFIXES = {"", "id", "uuid", "no", "nr", "num", "number", "name", "code", "key"}
+# Without a word such as "id" after them, these often name a category.
+_NUMBERED_SUBJECT_WORDS = {
+    *("group", "family", "member", "driver", "case", "session", "account", "animal"),
+    *("device", "machine", "engine", "vehicle", "sensor", "unit", "site", "school", "hospital"),
+}
+_ID_SUFFIXES = {"id", "uuid", "identifier", "no", "nr", "nbr", "num", "number"}
 _CATEGORY_WORDS = {
     *("region", "country", "state", "province", "county", "city", "town", "district", "area", "zone"),
     *("neighborhood", "neighbourhood", "suburb", "borough", "zip", "zipcode", "postcode", "postal"),
     *("type", "category", "class", "kind", "segment", "brand", "make", "manufacturer", "model", "genre"),
     *("department", "occupation", "industry", "sector", "language", "currency", "species", "variety"),
+    *("location", "airport", "carrier", "channel", "color", "colour", "status", "label"),
 }
-_LASTING_WORDS = {
-    "store",
-    "shop",
-    "branch",
-    "outlet",
-    "product",
-    "item",
-    "sku",
-    "station",
-    "ticker",
-    "symbol",
-}
-_MOMENT_WORDS = {
-    "t",
-    "time",
-    "timestamp",
-    "date",
-    "datetime",
-    "period",
-    "year",
-    "quarter",
-    "month",
-    "week",
-    "day",
-}
-_TIMESTAMP_WORDS = {"ts", "dt", "at", "epoch", "unix", "created"}
-_FIXED_DATE_WORDS = {
-    "birth",
-    "birthday",
-    "birthdate",
-    "dob",
-    "born",
-    "built",
-    "founded",
-    "expiry",
-    "expiration",
-}
+_LASTING_WORDS = {"store", "shop", "branch", "outlet", "product", "item", "sku", "station", "ticker"}
+_MOMENT_WORDS = _TIME_WORDS - {"age", "season", "hour", "minute", "second"} | {"period"}
+_TIMESTAMP_WORDS = {"ts", "dt", "at", "unix", "created"}
+_FIXED_DATE_WORDS = {"birth", "birthday", "birthdate", "dob", "born", "built", "founded", "expiry"}
 _EMBEDDING_WORDS = {"embedding", "embed", "emb", "vector", "vec", "feature"}
 _STEP_WORDS = {"step", "stamp", "index", "point"}
 
@@ -115,24 +55,28 @@ def is_code(name: str) -> bool:
 
 
 def is_subject(name: str) -> bool:
-    """Accepts names such as "patient", "subject#", "speakerName" and "user_id", but not "customer_age"."""
-    words = [word for word in (word.rstrip("0123456789") for word in _words(name)) if word not in _SUFFIXES]
-    return len(words) == 1 and words[0] in _SUBJECT_WORDS
+    """Accepts names such as "patient", "subject#", "speakerName" and "device_id", but not "customer_age"."""
+    *before, last = [word for one in _words(name) if (word := one.rstrip("0123456789"))] or [""]
+    if before and last in _ID_SUFFIXES:
+        return before[-1] in _SUBJECT_WORDS | _NUMBERED_SUBJECT_WORDS
+    noun = before if last in ("name", "code", "key") else [*before, last]
+    return len(noun) == 1 and noun[0] in _SUBJECT_WORDS
 
 
 def mentions_id(name: str) -> bool:
-    """Accepts names such as "engine_id". Unlike `is_id`, it does not take "uv_index" for one."""
-    return _has_any(name, {"id", "uuid"})
+    """Accepts names such as "tree_id". Unlike `is_id`, it does not take "uv_index" for one."""
+    return _has_any(name, {"id", "uuid", "identifier"})
 
 
 def is_category(name: str) -> bool:
     """Accepts names such as "region", "product_type" and "country_id", and those of times, such as "age"."""
-    return _has_any(name, _CATEGORY_WORDS) or (mentions_time(name) and not mentions_id(name))
+    is_a_time = mentions_time(name) and not mentions_id(name)
+    return not is_subject(name) and (is_a_time or _has_any(name, _CATEGORY_WORDS))
 
 
 def is_lasting(name: str) -> bool:
     """Accepts names such as "store" and "product_id", of things that new rows are mostly about again."""
-    return _has_any(name, _LASTING_WORDS)
+    return not is_subject(name) and _has_any(name, _LASTING_WORDS)
 
 
 def is_moment(name: str) -> bool:

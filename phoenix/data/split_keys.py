@@ -4,7 +4,9 @@ import contextlib
 import hashlib
 import os
 import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -12,14 +14,13 @@ import numpy as np
 from phoenix.core.arrays import Array
 from phoenix.core.dataset import ALWAYS_TRAINED
 from phoenix.core.errors import UserError
-from phoenix.data.cells import category_key, name_key, sort_values
-from phoenix.data.dates import DateOrder
+from phoenix.data.cells import category_key, is_missing_number, name_key, sort_values
 from phoenix.data.options import DataOptions
 from phoenix.data.reader import read_arrays
 from phoenix.data.samples import Samples
 from phoenix.data.sources.named_arrays import is_arrays
 from phoenix.data.table import Table
-from phoenix.data.times import read_times
+from phoenix.data.times import read_split_times
 
 NO_GROUP = 0
 _NEVER_VALIDATED = "", "-1", "train", "training"  # These values of a column of folds name none.
@@ -55,8 +56,10 @@ class SplitKeys:
         return np.unique(hashes, return_inverse=True)[1]
 
 
-def read_split_keys(samples: Samples, path: str, options: DataOptions) -> SplitKeys:
-    """Reads the keys that the options name, for each sample."""
+def read_split_keys(
+    samples: Samples, path: str, options: DataOptions, readers: Mapping[str, Callable[[Table], Array]]
+) -> SplitKeys:
+    """Reads the keys that the options name, for each sample. `readers` read the model's own columns."""
     keys = SplitKeys()
     if name := options.split_by_group:
         keys = replace(keys, groups=hashed_groups(*key_column(samples, path, name, "split_by_group")))
@@ -67,8 +70,9 @@ def read_split_keys(samples: Samples, path: str, options: DataOptions) -> SplitK
                 "for each step. Set data.kind to TABLE, or give later sequences as --validation_data."
             )
         table, column = key_column(samples, path, name, "split_by_time")
-        order = DateOrder.shown_by(table.texts(column)[0], options.day_first)
-        keys = replace(keys, times=read_times(table, column, order, may_be_missing=True))
+        read = readers.get(column) or partial(read_split_times, name=column, day_first=options.day_first)
+        times = read(table)
+        keys = replace(keys, times=np.where(np.isfinite(times), times, np.nan))
     if name := options.fold_column:
         keys = replace(keys, folds=_numbered_folds(*key_column(samples, path, name, "fold_column")))
     return keys
@@ -78,7 +82,7 @@ def dependent_rows(samples: Samples, path: str, options: DataOptions) -> Array |
     """Numbers a test file's samples by their group, or else by their period, if it has the run's column."""
     for own in (replace(options, split_by_time=""), replace(options, split_by_group="")):
         with contextlib.suppress(UserError):
-            keys = read_split_keys(samples, path, replace(own, fold_column=""))
+            keys = read_split_keys(samples, path, replace(own, fold_column=""), {})
             if keys.times is not None:
                 return np.searchsorted(np.sort(keys.times), keys.times) * _PERIODS // len(keys.times)
             if keys.groups is not None:
@@ -92,9 +96,8 @@ def key_column(samples: Samples, path: str, name: str, option: str) -> tuple[Tab
     if (paths := samples.leading.get("path")) is not None:
         return replace(Table.of(path, {name: _matches(name, paths, option)}, paths), unit="file"), name
     if is_arrays(path) and name not in table.columns:
-        if (
-            values := read_arrays(path, [name], "", hashed=False).others.get(name)
-        ) is None or values.ndim > 1:
+        values = read_arrays(path, [name], "", hashed=False).others.get(name)
+        if values is None or values.ndim > 1:
             raise UserError(f'{option}: {path} has no array "{name}" with one value for each row.')
         return Table.of(path, {name: values}, len(values), unit="row"), name
     if (found := table.find_by_name_or_number(name)) is None:
@@ -106,7 +109,7 @@ def key_column(samples: Samples, path: str, name: str, option: str) -> tuple[Tab
 def hashed_groups(table: Table, name: str) -> Array:
     """Returns each row's group. Spellings that differ in case, or as 7 and 7.0 do, are one group."""
     distinct, codes = table.texts(name)
-    keys = (name_key(category_key(text)) for text in distinct)
+    keys = ("" if is_missing_number(text) else name_key(category_key(text)) for text in distinct)
     digests = (hashlib.blake2b(key.encode(), digest_size=8).digest() if key else bytes(8) for key in keys)
     return np.frombuffer(b"".join(digests), "<u8")[codes]
 

@@ -12,6 +12,7 @@ from phoenix.core.dataset import ALWAYS_TRAINED
 from phoenix.core.folds import Folds
 
 _SHARE_VALIDATED_BY_TIME = 0.5  # With less to train on, the first fold would say little of the final model.
+_MOST_GROUPS_TO_BALANCE = 20_000  # More are balanced by chance.
 _BLOCKS = 24  # A score's interval resamples this many stretches of time.
 
 
@@ -35,7 +36,23 @@ def assign_groups(groups: Array, strata: Array, folds: int, seed: int, holdout: 
     """
     by_rarity = np.argsort(np.bincount(strata)[strata], kind="stable")
     of_group = strata[by_rarity[np.unique(groups[by_rarity], return_index=True)[1]]]
-    return assign_folds(of_group, folds, seed, stratify=bool(np.ptp(of_group)), holdout=holdout)[groups]
+    sizes, rng = np.bincount(groups), np.random.default_rng(seed)
+    if len(sizes) > _MOST_GROUPS_TO_BALANCE:
+        return assign_folds(of_group, folds, seed, stratify=bool(np.ptp(of_group)), holdout=holdout)[groups]
+    parts = folds if folds > 1 else min(round(1 / holdout), len(sizes))
+    filled, part_of_group = np.zeros((parts, of_group.max() + 1)), np.zeros(len(sizes), np.int16)
+    # The larger groups go first, each to the part that has the fewest rows of its stratum, and then in all.
+    for group in np.argsort(-sizes * rng.uniform(1, 2, len(sizes))):
+        part_of_group[group] = part = np.lexsort((filled.sum(axis=1), filled[:, of_group[group]]))[0]
+        filled[part, of_group[group]] += sizes[group]
+    # A holdout is the last part, which does not have the largest group.
+    return np.maximum(part_of_group - (parts - folds), ALWAYS_TRAINED)[groups]
+
+
+def confines_classes(groups: Array, classes: Array) -> bool:
+    """Tells whether most classes lie in a single group, so that no fold could both learn and score them."""
+    groups_of_class = np.unique(np.unique([classes, groups], axis=1)[0], return_counts=True)[1]
+    return bool(np.mean(groups_of_class == 1) > 0.5)
 
 
 def split_by_time(times: Array, folds: int, holdout: float) -> Folds:
@@ -49,21 +66,15 @@ def split_by_time(times: Array, folds: int, holdout: float) -> Folds:
     wanted = has_time.sum() * np.linspace(1 - share, 1, folds, endpoint=False)
     starts = distinct[1:][np.unique([np.abs(earlier[1:] - rows).argmin() for rows in wanted])]
     of_row = np.where(has_time, np.searchsorted(starts, times, side="right") - 1, ALWAYS_TRAINED)
-    return _forward(of_row.astype(np.int16), [times < start for start in starts], times)
+    return forward(of_row.astype(np.int16), [times < start for start in starts], times)
 
 
-def _forward(of_row: Array, trained: Sequence[Array], times: Array) -> Folds:
+def forward(of_row: Array, trained: Sequence[Array], times: Array) -> Folds:
     """Completes folds that each train on earlier rows, with a network that trains on all of them."""
     blocks, is_validated = np.zeros(len(times), int), of_row != ALWAYS_TRAINED
     earlier = np.searchsorted(np.sort(times[is_validated]), times[is_validated])
     blocks[is_validated] = 1 + earlier * _BLOCKS // len(earlier)
     return Folds(of_row, blocks, "time", np.array([*trained, np.ones(len(times), bool)]))
-
-
-def split_before(first_validated: int, times: Array) -> Folds:
-    """Returns the split by time of a training file that a validation file follows."""
-    is_training = np.arange(len(times)) < first_validated
-    return _forward(np.where(is_training, ALWAYS_TRAINED, 0).astype(np.int16), [is_training], times)
 
 
 def only_new_groups(folds: Folds, groups: Array) -> Folds:
@@ -84,4 +95,4 @@ def split_as_given(pairs: Sequence[tuple[Array, Array]], groups: Array) -> Folds
     goes_forward = all(np.flatnonzero(training)[-1] < validation.argmax() for training, validation in pairs)
     if len(trained) < 2 or not goes_forward:
         return Folds(of_row, groups, "given", np.array(trained))
-    return _forward(of_row, trained, np.arange(len(of_row)))  # It is a TimeSeriesSplit, or like one.
+    return forward(of_row, trained, np.arange(len(of_row)))  # It is a TimeSeriesSplit, or like one.

@@ -27,3 +27,8 @@ def read_times(table: Table, name: str, order: DateOrder, *, may_be_missing: boo
     )
     table.refuse(is_unread, name, "is not a time. Give a number, or a date such as 2026-01-31 09:30.")
     return values
+
+
+def read_split_times(table: Table, name: str, day_first: bool | None) -> Array:
+    """Reads a column that rows are split by, in which a cell may be empty."""
+    return read_times(table, name, DateOrder.shown_by(table.texts(name)[0], day_first), may_be_missing=True)

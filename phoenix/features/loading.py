@@ -174,7 +174,7 @@ def load_data(
         )
     paths = {"validation": options.validation_path, "test": options.test_path}
     others = {role: pipeline.read(path, role, dialect) for role, path in paths.items() if path}
-    keys = read_split_keys(samples, options.path, options)
+    keys = read_split_keys(samples, options.path, options, pipeline.ordered_readers)
     if is_new:
         pipeline = add_inputs(pipeline, [samples, *others.values()])
     pipeline = pipeline.with_encodings(encodings)
@@ -196,7 +196,9 @@ def load_data(
     parts = {file.role: held_out.scored_rows(file, scored[file.role]) for file in files[1:]}
     keys = keys.at(rows.numbers)
     if validation := parts.get("validation"):
-        theirs = read_split_keys(others["validation"], str(paths["validation"]), options)
+        theirs = read_split_keys(
+            others["validation"], str(paths["validation"]), options, pipeline.ordered_readers
+        )
         keys = keys.followed_by(theirs.at(validation.numbers))
         rows = rows.followed_by(validation)
     rows = _balanced(rows, pipeline, options.balance_classes)
@@ -224,7 +226,7 @@ def _warn_of_seen_groups(keys: SplitKeys, test: Samples, rows: Array, options: D
         return
     with contextlib.suppress(UserError):  # A test file need not name its groups.
         only_groups = replace(options, split_by_time="", fold_column="")
-        theirs = read_split_keys(test, str(options.test_path), only_groups).at(rows).groups
+        theirs = read_split_keys(test, str(options.test_path), only_groups, {}).at(rows).groups
         assert theirs is not None
         if seen := np.count_nonzero(np.isin(theirs, keys.groups) & (theirs != NO_GROUP)):
             logger.warning(

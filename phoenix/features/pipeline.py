@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -19,6 +19,7 @@ from phoenix.data.options import Axes, DataFormat, DataOptions, Dialect, TableFo
 from phoenix.data.reader import Reader
 from phoenix.data.samples import INPUT, Samples
 from phoenix.data.storage import IN_MEMORY, Cache, StoredRows, padded, take_rows
+from phoenix.data.table import Table
 from phoenix.data.table_reader import TableReader
 from phoenix.encoders.encoder import Encoder
 from phoenix.features import codecs
@@ -102,6 +103,11 @@ class Pipeline:
     def columns(self) -> list[ColumnTransform]:
         """Returns the table's columns that the inputs are made of."""
         return [column for transform in self.transforms for column in transform.table_columns]
+
+    @property
+    def ordered_readers(self) -> dict[str, Callable[[Table], Array]]:
+        """Returns what reads each column of numbers or dates, with the training data's stray texts as NaN."""
+        return {column.name: column.read for column in self.columns if column.is_ordered}
 
     @property
     def row_noun(self) -> str:

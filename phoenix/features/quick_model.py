@@ -1,6 +1,6 @@
 """Scores a small forest on a sample of the rows, on random folds and on folds by group or by time."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Self
 
@@ -16,7 +16,7 @@ from phoenix.features.pipeline import Pipeline
 _MOST_ROWS, _MOST_COLUMNS, _MOST_OUTPUTS = 4800, 100, 20
 _MOST_NEIGHBOURS = 80  # A sample has runs of this many rows from one group, or from one stretch of time.
 _FOLDS, _TREES, _COLUMNS_TRIED_AT_A_SPLIT = 3, 16, 12
-_SIGNIFICANCE = 0.02
+_SIGNIFICANCE_OF_GROUPS, _SIGNIFICANCE_OF_TIMES = 0.04, 0.005  # Five groups can reach no less than 0.031.
 _LEAST_SHARE_OF_SPREAD = 0.02  # Between two nearly perfect scores, a ratio means nothing.
 
 
@@ -72,7 +72,7 @@ class QuickModel:
         random, held_out = (_out_of_fold_errors(features, targets, folds) for folds in (at_random, by_group))
         if knows_groups:
             random = random - _offsets(random, groups, at_random)
-        return self._gap(random, held_out, groups)
+        return self._gap(random, held_out, groups, _SIGNIFICANCE_OF_GROUPS)
 
     def gap_by_time(self, name: str, times: Array) -> Gap:
         """Scores the same rows twice: after training on earlier ones, and on as many from any time."""
@@ -82,20 +82,22 @@ class QuickModel:
         sample = order if len(order) <= _MOST_ROWS else order[runs]
         features, targets, rng = self._features(sample), self.targets[sample], np.random.default_rng(0)
         if np.ptp(times[sample]) == 0:
-            return replace(self._gap(targets, targets, sample), is_beyond_noise=False)
+            return self._gap(targets, targets, sample, _SIGNIFICANCE_OF_TIMES)
         folds, timeless = split_by_time(times[sample], _FOLDS, 0), self._features(sample, without=name)
         scored, random, with_time, without_time = [], [], [], []
         for earlier, period in folds.split.folds[:-1]:
-            scored.append(some := rng.permutation(period)[: (len(period) + 1) // 2])
-            anywhen = rng.permutation(np.setdiff1d(np.arange(len(sample)), some))[: len(earlier)]
-            random.append(_errors(features, targets, anywhen, some))
-            with_time.append(_errors(features, targets, earlier, some))
-            without_time.append(_errors(timeless, targets, earlier, some))
+            scored.append(period := rng.permutation(period))
+            for half in filter(len, np.array_split(period, 2)):
+                anywhen = rng.permutation(np.setdiff1d(np.arange(len(sample)), half))[: len(earlier)]
+                random.append(_errors(features, targets, anywhen, half))
+            with_time.append(_errors(features, targets, earlier, period))
+            without_time.append(_errors(timeless, targets, earlier, period))
         # A tree predicts all later rows from its last few, which adds noise even where time is of no account.
         held_out = min(map(np.concatenate, (with_time, without_time)), key=np.linalg.norm)
         rows = np.concatenate(scored)
         has_blocks = len(np.unique(folds.groups[rows])) > 2 * _FOLDS  # A few distinct times give too few.
-        return self._gap(np.concatenate(random), held_out, folds.groups[rows] if has_blocks else rows)
+        blocks = folds.groups[rows] if has_blocks else rows
+        return self._gap(np.concatenate(random), held_out, blocks, _SIGNIFICANCE_OF_TIMES)
 
     def _features(self, sample: Array, without: str = "") -> Array:
         """Returns a number for each cell, which is all that a tree needs, and a constant column."""
@@ -105,14 +107,14 @@ class QuickModel:
         ranks = (np.unique(column, return_inverse=True)[1] for column in values)
         return np.column_stack([np.zeros(len(sample)), *ranks]).astype(np.float32)
 
-    def _gap(self, random: Array, held_out: Array, groups: Array) -> Gap:
+    def _gap(self, random: Array, held_out: Array, groups: Array, significance: float) -> Gap:
         """Compares two sets of errors, with paired tests over the groups."""
         before, after = np.square(random).sum(axis=1), np.square(held_out).sum(axis=1)
         by_group = np.bincount(np.unique(groups, return_inverse=True)[1], after - before)
         # A few large groups hide a gap from the first test, and a rare class hides it from the second.
         tests = partial(scipy.stats.ttest_1samp, popmean=0), scipy.stats.wilcoxon
         is_clear = np.ptp(by_group) and any(
-            test(by_group, alternative="greater").pvalue < _SIGNIFICANCE for test in tests
+            test(by_group, alternative="greater").pvalue < significance for test in tests
         )
         scores = np.sqrt(before.mean()), np.sqrt(after.mean())
         is_large = scores[1] - scores[0] >= _LEAST_SHARE_OF_SPREAD * np.sqrt(self.targets.var(axis=0).sum())

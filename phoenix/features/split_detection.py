@@ -7,9 +7,10 @@ from typing import Literal
 from phoenix.data.options import DataOptions
 from phoenix.data.samples import Samples
 from phoenix.data.table import Table
+from phoenix.features.group_candidates import group_candidates
 from phoenix.features.pipeline import Pipeline
 from phoenix.features.quick_model import Gap, QuickModel
-from phoenix.features.split_candidates import group_candidates, time_candidates
+from phoenix.features.time_candidates import time_candidates
 from phoenix.features.transforms.table import TableTransform
 
 _FEWEST_ROWS, _MOST_MEASURED = 60, 3
@@ -59,7 +60,7 @@ def find_leak(samples: Samples, pipeline: Pipeline, options: DataOptions) -> Lea
     model = QuickModel.of(samples.table, pipeline)
     if len(model.rows) < _FEWEST_ROWS:
         return None
-    time = _time_leak(samples, pipeline, model) if options.split_by_time is None else None
+    time = _time_leak(samples, pipeline, model, options) if options.split_by_time is None else None
     group = _group_leak(samples, pipeline, model, options) if options.split_by_group is None else None
     return _largest(filter(None, (group, time)))
 
@@ -68,8 +69,8 @@ def _largest(leaks: Iterable[Leak]) -> Leak | None:
     return max(leaks, key=lambda leak: leak.gap.ratio, default=None)
 
 
-def _time_leak(samples: Samples, pipeline: Pipeline, model: QuickModel) -> Leak | None:
-    candidates = list(time_candidates(samples.table, pipeline, model.rows))[:_MOST_MEASURED]
+def _time_leak(samples: Samples, pipeline: Pipeline, model: QuickModel, options: DataOptions) -> Leak | None:
+    candidates = list(time_candidates(samples.table, pipeline, options, model.rows))[:_MOST_MEASURED]
     leaks = (Leak("time", name, model.gap_by_time(name, times)) for name, times in candidates)
     return _largest(leak for leak in leaks if leak.gap.exceeds(_RATIO_OF_A_TIME))
 

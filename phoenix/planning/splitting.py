@@ -34,28 +34,28 @@ def choose_split(
         raise UserError(
             "A splitter takes the place of validation_data and of a column of folds. Give only one."
         )
-    if len(data) > rows:
-        folds = _of_a_validation_file(data, groups)
-    elif splitter or data.keys.folds is not None:
+    if len(data) > rows or splitter or data.keys.folds is not None:
         folds = _given(settings, data, splitter, groups)
-        if has_given_folds and not (splitter or settings.has("replay")) and count != len(folds):
+        if data.keys.folds is not None and has_given_folds and count != len(folds):
             raise UserError(f'Column "{settings.data.fold_column}" names {len(folds)} folds, not {count}.')
     elif data.keys.times is not None:
-        # The network that trains on all rows takes the place of one fold, so that a trial costs the same.
-        folds = _by_time(
-            settings, data.keys.times, groups, count - (count > 2 and not has_given_folds), holdout
-        )
+        # The network that trains on all rows takes the place of one fold, so that a trial costs no more.
+        count = count if has_given_folds or count < 3 else min(count, automatic.FOLDS) - 1
+        folds = _by_time(settings, data.keys.times, groups, count, holdout)
     elif groups is not None:
-        _require_groups(settings, groups.max() + 1, count if has_given_folds else 0)
-        of_row = splits.assign_groups(
-            groups, data.strata, min(count, groups.max() + 1), settings.seed, holdout
+        _require_groups(settings, data, groups, count if has_given_folds else 0)
+        count = min(count, groups.max() + 1)
+        folds = Folds(
+            splits.assign_groups(groups, data.strata, count, settings.seed, holdout), groups, "group"
         )
-        folds = Folds(of_row, groups, "group")
     else:
         folds = _at_random(data, count, settings.seed, holdout)
     _require_no_leak(settings, data, folds, groups)
     data.require_labels_in_each(folds.of_row)
-    return folds
+    if data.keys.times is None or folds.by == "time":
+        return folds
+    trained = [np.isin(np.arange(len(data)), training) for training, _ in folds.split.folds]
+    return splits.forward(folds.of_row, trained, data.keys.times)
 
 
 def _count_of_folds(settings: Settings, data: LoadedData, *, has_given_folds: bool) -> int:
@@ -84,14 +84,6 @@ def _at_random(data: LoadedData, count: int, seed: int, holdout: float) -> Folds
     return Folds.of_independent_rows(of_row)
 
 
-def _of_a_validation_file(data: LoadedData, groups: Array | None) -> Folds:
-    if data.keys.times is not None:
-        return splits.split_before(data.training_rows, data.keys.times)
-    rows = np.arange(len(data))
-    of_row = np.where(rows < data.training_rows, ALWAYS_TRAINED, 0).astype(np.int16)
-    return Folds(of_row, rows if groups is None else groups, "given")
-
-
 def _by_time(settings: Settings, times: Array, groups: Array | None, count: int, holdout: float) -> Folds:
     name = settings.data.split_by_time
     if len(np.unique(times[~np.isnan(times)])) < 2:
@@ -111,8 +103,11 @@ def _by_time(settings: Settings, times: Array, groups: Array | None, count: int,
 
 
 def _given(settings: Settings, data: LoadedData, splitter: Splitter | None, groups: Array | None) -> Folds:
-    """Returns the folds of the user's splitter, or of their column."""
-    units = np.arange(len(data)) if groups is None else groups
+    """Returns the folds of the user's validation file, splitter or column."""
+    rows = np.arange(len(data))
+    units = rows if groups is None else groups
+    if len(data) > data.training_rows:
+        return Folds(np.where(rows < data.training_rows, ALWAYS_TRAINED, 0).astype(np.int16), units, "given")
     if splitter:
         pairs = _masks(splitter, data, groups)
         folds = splits.split_as_given(pairs, units)
@@ -157,14 +152,20 @@ def _mask(rows: Iterable[int], count: int) -> Array:
     return mask
 
 
-def _require_groups(settings: Settings, groups: int, given_folds: int) -> None:
-    about = f'split_by_group: "{settings.data.split_by_group}" has only {groups}'
+def _require_groups(settings: Settings, data: LoadedData, of_row: Array, given_folds: int) -> None:
+    name, groups = settings.data.split_by_group, of_row.max() + 1
+    about = f'split_by_group: "{name}" has only {groups}'
     if groups < _FEWEST_GROUPS:
         raise UserError(
             f"{about} of the {_FEWEST_GROUPS} groups that validation needs. Choose another column."
         )
     if groups < given_folds:
         raise UserError(f"{about} groups, and {given_folds} folds need one each. Lower --folds.")
+    if data.strata.max() > 1 and splits.confines_classes(of_row, data.strata):
+        raise UserError(
+            f'split_by_group: most classes lie in a single group of "{name}", so no fold could both learn a '
+            "class and be scored on it. Choose another column, or none."
+        )
 
 
 def _require_no_leak(settings: Settings, data: LoadedData, folds: Folds, groups: Array | None) -> None:

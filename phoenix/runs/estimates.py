@@ -21,7 +21,6 @@ from phoenix.features.pipeline import Pipeline
 from phoenix.features.scored_rows import ScoredRows
 from phoenix.runs.decisions import Decider, deciding
 from phoenix.runs.folder import Run
-from phoenix.runs.teachers import deployed_networks
 
 _MOST_RIVALS, _MOST_VALUES = 12, 50_000  # The halves choose among so many trials, by so many logits of each.
 _MOST_HALVINGS, _VALUES_FOR_ONE_HALVING = 5, 10_000  # Few rows need several, since one would be noisy.
@@ -160,7 +159,7 @@ def _gain_of_averaging(run: Run) -> float:
     """
     trials = run.history.everything()
     ensemble = next((one for one in reversed(trials) if one.candidate.config.shares and one.weights), None)
-    if not ensemble or deployed_networks(run) == 1:
+    if not ensemble or run.bag_size == 1:
         return 0.0
     config = ensemble.candidate.config
     members = np.dot([run.history.get(one).objective or 0 for one in config.members], config.shares)

@@ -8,14 +8,9 @@ _SMALLER_BY = 10
 _BEHIND_THE_BEST_TOWER, _BEHIND_THE_TEACHER = 1.15, 1.25
 
 
-def deployed_networks(run: Run) -> int:
-    """Returns how many copies of each tower predict a new row."""
-    return 1 if run.split_by == "time" else run.settings.training.folds
-
-
 def deployed_parameters(run: Run, trial: Trial) -> int:
     """Returns the parameters of all towers and folds of a trial's model."""
-    return (trial.parameters or 0) * deployed_networks(run)
+    return (trial.parameters or 0) * run.bag_size
 
 
 def best_teacher(run: Run, tower: Trial) -> Trial | None:
@@ -24,7 +19,7 @@ def best_teacher(run: Run, tower: Trial) -> Trial | None:
     if tower.candidate.kind == "distilled":  # Its teacher knows more, whichever has the better score.
         models = [trial for trial in models if trial.id != tower.id] or models
     best = next(iter(best_first(models, run.objective)), None)
-    return None if best and best.id == tower.id and deployed_networks(run) == 1 else best
+    return None if best and best.id == tower.id and run.bag_size == 1 else best
 
 
 def small_tower(run: Run, best_tower: Trial, teacher: Trial) -> Trial:

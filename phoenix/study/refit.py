@@ -16,7 +16,7 @@ from phoenix.planning.timing import time_a_tower
 from phoenix.runs.decisions import with_spreads
 from phoenix.runs.folder import Run
 from phoenix.runs.recorder import Recorder
-from phoenix.runs.teachers import deployed_networks, stand_in_for, teacher_of
+from phoenix.runs.teachers import stand_in_for, teacher_of
 from phoenix.space.limits import ON_A_DEVICE
 from phoenix.study.shortening import Shortener
 from phoenix.study.supervisor import POLL_SECONDS, Running, Supervisor
@@ -124,7 +124,7 @@ class Refit(Supervisor):
     def _taught_candidate(self) -> Candidate | None:
         if not self._teacher:
             return None
-        networks, seconds = deployed_networks(self._recorder.run), self._clock.left() - self._closing_seconds
+        networks, seconds = self._recorder.run.bag_size, self._clock.left() - self._closing_seconds
         return planning.taught_refit_of(self._plan, self._original, self._teacher, networks, seconds)
 
     def _candidate(self, may_lengthen: bool) -> Candidate:

@@ -90,6 +90,25 @@ def test_every_fold_gets_some_of_the_few_groups_that_have_a_rare_class():
     assert set(plan.folds.of_row[is_ill]) == set(range(5))
 
 
+@pytest.mark.parametrize("folds", [1, 5])
+def test_groups_of_unequal_size_give_folds_of_about_equal_size(folds):
+    table = orchard(1500).assign(who=np.random.default_rng(0).geometric(0.1, 1500).astype(str))
+    split = plan_of(table, "price", split_by_group="who", folds=folds).folds.split
+    assert all(270 < len(validation) < 330 for _, validation in split.folds)
+
+
+def test_the_class_under_another_name_is_never_a_group(in_tmp):
+    table = orchard(600).drop(columns=["grade", "price"]).assign(breed=[f"b{n % 25}" for n in range(600)])
+    table["breed_id"] = table["breed"].str[1:]
+    assert plan_of(table, "breed").folds.by == "rows"
+    with pytest.raises(phoenix.UserError, match="most classes lie in a single group"):
+        plan_of(table, "breed", split_by_group="breed_id")
+    for number, pixels in enumerate(stripes(75)[0]):
+        (folder := in_tmp / f"pets/b{number % 25}").mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels.squeeze()).save(folder / f"{folder.name}_{number}.png")
+    assert plan_of("pets").folds.by == "rows"
+
+
 def write_photos(folder, people=24):
     """Writes three photos of each person, all in that person's class, and returns who is in each."""
     names = sorted((f"{n % 2}/p{n:02}_{shot}.png", n) for n in range(people) for shot in range(3))
@@ -128,7 +147,7 @@ def test_a_test_file_with_known_groups_gets_a_warning(notes):
 # By time
 
 
-@pytest.mark.parametrize(("folds", "expected"), [(None, 7), (1, 1), (3, 3)])
+@pytest.mark.parametrize(("folds", "expected"), [(None, 4), (1, 1), (3, 3)])
 def test_validation_rows_are_later_and_the_last_network_has_all_rows(folds, expected):
     table = pd.concat([SALES, sales(seed=1)], ignore_index=True)  # Each day has two rows.
     plan = plan_of(table, "sold", split_by_time="date", folds=folds)
@@ -145,12 +164,12 @@ def test_the_baseline_of_a_split_by_time_knows_only_the_past():
 
 
 @pytest.mark.parametrize("as_numbers", [False, True])
-def test_a_later_time_is_read_as_the_latest_that_was_trained_on(as_numbers):
+def test_a_trend_goes_on_for_a_quarter_of_its_range_and_then_levels_off(as_numbers):
     table = SALES.assign(date=pd.to_datetime(SALES["date"]).dt.day_of_year) if as_numbers else SALES
     column = plan_of(table, "sold", split_by_time="date").data.pipeline.columns[0]
     last = 300 if as_numbers else 20089 + 299 - column.origin  # 2025-01-01 is day 20,089.
-    before, latest, later = column.encode(np.array([last - 1.0, last, last + 3000]))[:, 0]
-    assert before < latest == later
+    latest, soon, later, far = column.encode(last + np.array([0.0, 70, 80, 3000]))[:, 0]
+    assert latest < soon < later == far
 
 
 def test_a_row_without_a_time_trains_only_the_final_model(notes):
@@ -159,6 +178,21 @@ def test_a_row_without_a_time_trains_only_the_final_model(notes):
     assert not (folds.trained[:-1, :7].any() or folds.is_validated[:7].any())
     assert folds.trained[-1].all()
     assert any("train the final model, and no fold: 7" in note for note in notes)
+
+
+def test_a_stray_text_among_the_dates_counts_as_no_time():
+    folds = plan_of(SALES.assign(date=SALES["date"].where(SALES.index > 0, "unknown")), "sold").folds
+    assert (folds.by, list(folds.trained[:, 0])) == ("time", [False] * 4 + [True])
+
+
+def test_a_column_of_folds_beside_a_time_gains_the_final_network():
+    table = SALES.assign(part=np.where(SALES["date"] > "2025-08", "valid", "train"))
+    assert_forward(plan_of(table, "sold", split_by_time="date", folds="part").folds, table["date"])
+
+
+def test_a_frames_index_can_be_the_time(scripted):
+    frame = SALES.set_index(pd.to_datetime(SALES["date"])).drop(columns="date")
+    assert_forward(search(frame, "sold", split_by_time="date").folds(), SALES["date"])
 
 
 def test_both_splits_together_validate_on_later_rows_of_new_groups():
@@ -202,7 +236,7 @@ def with_effect(name, values, seed=0):
     return table.assign(**{name: np.array(values)[drawn]}, price=table["price"] + effects[drawn])
 
 
-@pytest.mark.parametrize("name", ["patient", "x7"])
+@pytest.mark.parametrize("name", ["patient", "x7", "tree_id"])
 def test_a_subject_that_gives_the_label_away_is_found_whatever_its_name(name):
     plan = plan_of(renamed(VISITS, patient=name), "score")
     assert_apart(plan.folds, VISITS["patient"])
@@ -211,6 +245,20 @@ def test_a_subject_that_gives_the_label_away_is_found_whatever_its_name(name):
     (line,) = [line for line in summarize(plan) if line.startswith("Split")]
     gap = plan.data.leak.gap
     assert all(part in line for part in (f"{gap.random:.3g}", f"{gap.held_out:.3g}", "--split_by_group none"))
+
+
+@pytest.mark.parametrize(("name", "count"), [("patient", 7), ("study_subject_nbr", 15), ("ID", 15)])
+def test_a_few_subjects_are_found_if_the_name_says_what_they_are(name, count):
+    assert plan_of(renamed(visits(count, 40), patient=name), "score").folds.by == "group"
+
+
+def test_a_time_that_is_no_input_is_found_and_so_is_a_panel_that_runs_backwards():
+    in_order = SALES.sort_values("date")
+    hidden = in_order.assign(rate=np.cumsum(np.random.default_rng(0).random(300)))
+    assert plan_of(hidden, "sold", set='data.ignore_columns: "date"').folds.by == "time"
+    years = in_order[::10].assign(date=range(1990, 2020))[::-1]
+    panel = pd.concat(years.assign(price=years["price"] + shift / 9) for shift in range(8))
+    assert plan_of(renamed(panel, date="year"), "sold").folds.by == "time"
 
 
 def test_ids_that_are_too_rare_to_be_an_input_are_found():
@@ -248,6 +296,8 @@ def test_a_time_whose_neighbours_are_alike_is_found(table):
         (orchard(600).drop(columns="grade").assign(patient_id=np.arange(600) % 40), "price", {}),
         (with_effect("region", [f"R{n}" for n in range(60)]), "price", {}),
         (with_effect("store_id", range(40)), "price", {}),
+        (with_effect("plan_id", range(30)), "price", {}),
+        (with_effect("family", [a + b for a in "abcdef" for b in "uvwxyz"]), "price", {}),
         (with_effect("uv_index", range(12)), "price", {}),
         (with_effect("Sorte", [a + b for a in "abcdef" for b in "uvwxyz"]), "price", {}),
         (orchard(3000).round(0).drop(columns="grade").sort_values("size"), "price", {}),

@@ -101,7 +101,7 @@ class ColumnTransform(Storable):
         return None
 
     def held_in_range(self, table: Table) -> Self:
-        """Returns the transform of a time, which reads a later one as the latest in this training table."""
+        """Returns the transform of a time, which levels off soon after this training table's last."""
         return self
 
     @property

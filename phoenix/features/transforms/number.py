@@ -20,6 +20,7 @@ from phoenix.system.lazy_keras import ops
 logger = logging.getLogger(__name__)
 
 _SOFT_CLIP, _SCALED_RANGE = 3, (-1e6, 1e6)
+_MARGIN_OF_LIMITS = 0.25  # of the range. A fold by time extrapolates by as much, so its score covers that.
 
 
 @dataclass(frozen=True)
@@ -73,9 +74,10 @@ class NumberTransform(ColumnTransform):
         return self.limited_to(self.read(table))
 
     def limited_to(self, values: Array) -> Self:
-        """Returns the transform that reads a value beyond these as the nearest of them."""
+        """Returns the transform that follows a value only a little beyond these, and then holds it."""
         scaled = np.append((values[np.isfinite(values)] - self.centre) / self.scale, 0).clip(*_SCALED_RANGE)
-        return replace(self, limits=(float(scaled.min()), float(scaled.max())))
+        margin = _MARGIN_OF_LIMITS * np.ptp(scaled)
+        return replace(self, limits=(float(scaled.min() - margin), float(scaled.max() + margin)))
 
     @property
     def width(self) -> int:

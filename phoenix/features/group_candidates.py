@@ -1,4 +1,4 @@
-"""Finds the columns that may identify a subject, or tell the time. A measurement then decides on each."""
+"""Finds the columns that may identify a subject. A measurement then decides on each."""
 
 import os
 import re
@@ -9,23 +9,21 @@ import numpy as np
 
 from phoenix.core.arrays import Array
 from phoenix.data import names
+from phoenix.data.cells import is_missing_number
 from phoenix.data.samples import Samples
 from phoenix.data.split_keys import key_column
+from phoenix.data.splits import confines_classes
 from phoenix.data.table import Table
-from phoenix.features.codes import are_times
 from phoenix.features.pipeline import Pipeline
 from phoenix.features.transforms.date import DateTransform
 
-_FEWEST_SUBJECTS, _FEWEST_GROUPS, _FEWEST_SCATTERED_CODES = 8, 20, 50
+_FEWEST_SUBJECTS, _FEWEST_IDS, _FEWEST_GROUPS, _FEWEST_SCATTERED_CODES = 5, 8, 20, 50
 _LARGEST_GROUP, _LEAST_REPEATED = 0.3, 0.3  # These are shares of the rows.
 _LEAST_EXPLAINED = 0.25  # of the labels' variance, by a column whose name says nothing
 # Random folds must understate the loss by these factors. The less a name says, the larger the factor is.
 _RATIO_OF_A_SUBJECT, _RATIO_OF_AN_ID, _RATIO_OF_ANY_OTHER = 1.1, 1.15, 1.5
 _LEAST_CORRELATION_OF_AMOUNTS = 0.4
 _MOST_COLUMNS, _MOST_CELLS, _FIRST_ROWS, _MOST_PARTS_OF_A_NAME = 200, 10_000_000, 1000, 4
-_FEWEST_TIMES, _FEWEST_TIMES_IN_A_PANEL = 3, 8
-_RISING = 0.8  # In a file that is sorted by subject and then by time, this share of the changes are upward.
-_LONGEST_CYCLE = 53  # A day of the month, or a week of the year, is not a time.
 
 
 @dataclass(frozen=True)
@@ -50,18 +48,19 @@ def group_candidates(
         columns = [(samples.table, name) for name in _identifying_columns(samples.table, pipeline)]
     inputs = {column.name for column in pipeline.columns}
     found = (_as_groups(table, name, rows, targets, is_input=name in inputs) for table, name in columns)
+    useful = [one for one in found if one and not _is_the_class(one.groups, targets, pipeline)]
     # A subject's age repeats too, but gives less away than its id.
-    return sorted(filter(None, found), key=lambda one: (one.least_ratio, -one.explained))
+    return sorted(useful, key=lambda one: (one.least_ratio, -one.explained))
 
 
 def _as_groups(
     table: Table, name: str, rows: Array, targets: Array, *, is_input: bool
 ) -> GroupCandidate | None:
-    distinct, codes = table.texts(name)
-    is_blank = np.array([not text for text in distinct])[codes]
+    codes, is_blank = table.texts(name)[1], table.where(name, is_missing_number)
     groups = np.unique(np.where(is_blank, -1 - np.arange(len(codes)), codes)[rows], return_inverse=True)[1]
-    sizes, is_subject = np.bincount(groups), names.is_subject(name)
-    are_many = np.count_nonzero(sizes > 1) >= (_FEWEST_SUBJECTS if is_subject else _FEWEST_GROUPS)
+    sizes, is_subject, is_id = np.bincount(groups), names.is_subject(name), names.mentions_id(name)
+    fewest = _FEWEST_SUBJECTS if is_subject else _FEWEST_IDS if is_id else _FEWEST_GROUPS
+    are_many = np.count_nonzero(sizes > 1) >= fewest
     do_repeat = sizes[sizes > 1].sum() >= _LEAST_REPEATED * len(rows)
     if not (are_many and do_repeat) or sizes.max() > _LARGEST_GROUP * len(rows):
         return None
@@ -73,20 +72,31 @@ def _as_groups(
     if names.is_lasting(name):  # New rows are of the same stores, unless the label is a store's own.
         is_constant = np.allclose(centred, means[groups], atol=1e-6 * centred.std())
         return GroupCandidate(name, groups, _RATIO_OF_AN_ID, explained, True) if is_constant else None
-    if is_subject or names.mentions_id(name):
-        ratio = _RATIO_OF_A_SUBJECT if is_subject else _RATIO_OF_AN_ID
-        return GroupCandidate(name, groups, ratio, explained, True)
+    if is_subject:
+        return GroupCandidate(name, groups, _RATIO_OF_A_SUBJECT, explained, True)
+    if is_id:
+        return GroupCandidate(name, groups, _RATIO_OF_AN_ID, explained, _are_many_or_together(groups))
     if explained < _LEAST_EXPLAINED:
         return None
     is_an_id = not is_input or _looks_like_ids(table, name, rows, groups, means)
     return GroupCandidate(name, groups, _RATIO_OF_ANY_OTHER, explained, is_an_id)
 
 
+def _is_the_class(groups: Array, targets: Array, pipeline: Pipeline) -> bool:
+    """Tells whether the groups only name the classes again, as a `label_id` or "beagle_7.jpg" does."""
+    rows, classes = np.nonzero(targets)
+    return not pipeline.targets[0].holds_numbers and confines_classes(groups[rows], classes)
+
+
+def _are_many_or_together(groups: Array) -> bool:
+    stand_together = np.count_nonzero(np.diff(groups)) < 1.1 * groups.max()
+    return bool(stand_together or groups.max() >= _FEWEST_SCATTERED_CODES)
+
+
 def _looks_like_ids(table: Table, name: str, rows: Array, groups: Array, means: Array) -> bool:
     """Tells whether the values are arbitrary codes, which are many or have their rows together."""
-    stand_together = np.count_nonzero(np.diff(groups)) < 1.1 * groups.max()
     has_digits = table.where(name, lambda text: any(map(str.isdecimal, text)))[rows].mean() > 0.9
-    if not (has_digits and (stand_together or groups.max() >= _FEWEST_SCATTERED_CODES)):
+    if not (has_digits and _are_many_or_together(groups)):
         return False
     values = table.numbers(name)[0][rows[np.unique(groups, return_index=True)[1]]]
     if np.isnan(values).all():
@@ -94,21 +104,6 @@ def _looks_like_ids(table: Table, name: str, rows: Array, groups: Array, means: 
     # Unlike codes, amounts that are near each other have labels that are alike.
     means = means[np.argsort(values)]
     return bool((means[1:] * means[:-1]).sum() < _LEAST_CORRELATION_OF_AMOUNTS * np.square(means).sum())
-
-
-def time_candidates(table: Table, pipeline: Pipeline, rows: Array) -> Iterator[tuple[str, Array]]:
-    """Yields the columns that may say when each row was recorded, with the times of these rows."""
-    for column in pipeline.columns:
-        is_date, name = isinstance(column, DateTransform), column.name
-        is_named = column.holds_numbers and names.may_name_a_timestamp(name)
-        if names.is_fixed_date(name) or not (is_date or is_named):
-            continue
-        times = column.read(table)[rows]
-        known = times[np.isfinite(times)]
-        if len(known) < len(times) / 2 or len(np.unique(known)) < _FEWEST_TIMES:
-            continue
-        if is_date or _are_timestamps(known) or (names.is_moment(name) and _orders_the_file(known)):
-            yield name, np.where(np.isfinite(times), times, np.nan)
 
 
 def _identifying_columns(table: Table, pipeline: Pipeline) -> Iterator[str]:
@@ -119,15 +114,11 @@ def _identifying_columns(table: Table, pipeline: Pipeline) -> Iterator[str]:
     taken |= {column.name for column in pipeline.columns if isinstance(column, DateTransform)}
     head, most = table.part(0, _FIRST_ROWS), min(_MOST_CELLS // len(table), _MOST_COLUMNS)
     for place, name in enumerate(table.columns):
-        is_worth_a_look = place <= most or names.is_subject(name) or names.mentions_id(name)
-        if (
-            is_worth_a_look
-            and name not in taken
-            and not names.is_category(name)
-            and table.has_plain_cells(name)
-        ):
+        is_named = names.is_subject(name) or names.mentions_id(name)
+        is_worth_a_look = (is_named or place <= most) and name not in taken and not names.is_category(name)
+        if is_worth_a_look and table.has_plain_cells(name):
             values = head.numbers(name)[0]
-            if not (values[np.isfinite(values)] % 1).any():
+            if is_named or not (values[np.isfinite(values)] % 1).any():
                 yield name
 
 
@@ -137,19 +128,3 @@ def _parts_of_names(paths: Array) -> Iterator[str]:
         pattern = "^" + "[^_]*_" * before + "([^_]+)_"
         if all(re.search(pattern, os.path.basename(path)) for path in paths):
             yield pattern
-
-
-def _are_timestamps(values: Array) -> bool:
-    """Recognises Unix times, and dates written as 20260131."""
-    some = values[:: len(values) // _FIRST_ROWS + 1]
-    return are_times([f"{value:.0f}" for value in np.unique(some)], len(some))
-
-
-def _orders_the_file(times: Array) -> bool:
-    """Tells whether the file is sorted by these numbers, as a whole or within each subject's rows."""
-    steps = np.diff(times)
-    if (steps >= 0).all() or (steps <= 0).all():
-        return True
-    is_a_calendar = not (times % 1).any() and times.max() > _LONGEST_CYCLE
-    has_enough = len(np.unique(times)) >= _FEWEST_TIMES_IN_A_PANEL
-    return bool(is_a_calendar and has_enough and (steps > 0).sum() >= _RISING * np.count_nonzero(steps))
