@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 
 from phoenix import __version__
-from phoenix.core.arrays import Array
 from phoenix.core.candidate import Candidate
 from phoenix.core.errors import UserError, suggest
 from phoenix.core.folds import Folds
@@ -62,10 +61,6 @@ class SearchPlan:
     folds: Folds
     hardware: Hardware
     measure: MeasureSize | None = None
-
-    @property
-    def fold_of_row(self) -> Array:
-        return self.folds.of_row
 
     @cached_property
     def schema(self) -> Schema:
@@ -188,7 +183,7 @@ def restore_plan(
 def require_same_folds(resumed: SearchPlan, splitter: Splitter | None) -> None:
     """Raises a UserError if a splitter is given, and asks for other folds than a resumed run has."""
     asked = splitter and choose_split(resumed.settings, resumed.data, splitter, has_given_folds=True)
-    if asked and not np.array_equal(asked.of_row, resumed.fold_of_row):
+    if asked and not np.array_equal(asked.of_row, resumed.folds.of_row):
         raise UserError(
             "The run has other folds than this splitter gives. Leave it out, or choose another out."
         )

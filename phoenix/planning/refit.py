@@ -145,7 +145,7 @@ def useful_steps(plan: SearchPlan, trial: Trial) -> int:
 
     The learning rate decays in full over these. Making up for that decay with more steps overfits tables.
     """
-    more_rows = len(plan.data) / int((plan.fold_of_row != 0).sum())
+    more_rows = len(plan.data) / plan.folds.training_rows
     return max(round(more_rows * _best_step(_training(plan, trial), trial)), 1)
 
 

@@ -119,9 +119,9 @@ def _winner(run: Run, trial: Trial) -> dict[str, Any]:
 def _mistakes(run: Run, trial: Trial) -> dict[str, Any]:
     """Returns a confusion matrix or residuals, or under "absent" the reason why there are none."""
     try:
-        labels, logits = run.validation_labels(), run.logits(run.original_of(trial))
+        validation, logits = run.validation(), run.logits(run.original_of(trial))
     except UserError as error:  # A running search may have just pruned the file.
         return {"absent": str(error)}
-    if labels is None:
+    if validation is None:
         return {"absent": "This run is from a release that did not keep the validation labels. Replay it."}
-    return trial_pipeline(run, trial).error_analysis(labels, logits)
+    return trial_pipeline(run, trial).error_analysis(validation.labels, logits)

@@ -21,7 +21,7 @@ from phoenix.runs.history import History
 from phoenix.runs.journal import read_journal
 from phoenix.runs.lock import is_locked
 from phoenix.runs.storage import DamagedFile, read_arrays
-from phoenix.runs.stored_folds import FOLD_OF_ROW, LABELS, SCORED, read_folds, read_validated
+from phoenix.runs.stored_folds import FOLD_OF_ROW, SCORED, read_folds, read_validated
 from phoenix.spec.files import read_spec
 from phoenix.spec.limits import has_device_limits
 from phoenix.spec.problem import objective
@@ -244,10 +244,6 @@ class Run:
         """Returns which rows of the validation and test files are scored. It is empty before format 4."""
         stored = read_arrays(self.path / FOLDS, lambda name: name.startswith(SCORED))
         return {name.removeprefix(SCORED): rows for name, rows in stored.items()}
-
-    def validation_labels(self) -> Array | None:
-        """Returns the labels of the validation rows, or None before format 3."""
-        return read_arrays(self.path / FOLDS).get(LABELS)
 
     def array_file(self, name: str) -> Path:
         """Returns the path of a file of weights that the journal names."""

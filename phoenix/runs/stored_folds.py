@@ -5,7 +5,7 @@ import numpy as np
 from phoenix.core.arrays import NamedArrays
 from phoenix.core.folds import Folds, SplitBy, ValidatedLabels
 
-FOLD_OF_ROW, LABELS = "fold_of_row", "validation_truth"
+FOLD_OF_ROW, _LABELS = "fold_of_row", "validation_truth"
 SCORED = "scored_"  # begins the arrays that say which validation and test rows are scored
 
 _GROUPS, _TRAINED, _WEIGHTS, _ROWS = "group_of_row", "trained", "validation_weights", "validation_rows"
@@ -17,7 +17,7 @@ def split_arrays(folds: Folds, validated: ValidatedLabels, scored: NamedArrays) 
         FOLD_OF_ROW: folds.of_row,
         _GROUPS: folds.groups.astype(np.int32),
         **({} if folds.trained is None else {_TRAINED: folds.trained}),
-        LABELS: validated.labels,
+        _LABELS: validated.labels,
         _WEIGHTS: validated.weights,
         _ROWS: validated.rows.astype(np.int32),
         **{SCORED + role: rows for role, rows in scored.items()},
@@ -32,7 +32,7 @@ def read_folds(arrays: NamedArrays, by: SplitBy) -> Folds:
 
 def read_validated(arrays: NamedArrays, folds: Folds) -> ValidatedLabels | None:
     """Returns the validation labels, or None before format 3."""
-    if (labels := arrays.get(LABELS)) is None:
+    if (labels := arrays.get(_LABELS)) is None:
         return None
     rows = arrays.get(_ROWS, np.flatnonzero(folds.is_validated))
     if len(rows) != len(labels):  # Before format 5, a run did not record which sequence each step is of.

@@ -94,7 +94,7 @@ def launch(request: Request, observer: Observer, started: float) -> StudyResult:
                 plan = plan_search(spec, data, hardware, measure, spent, request)
         if not resumed:
             if request.source and request.teacher:
-                require_teachers_data(request.source, data.fingerprints, plan.fold_of_row)
+                require_teachers_data(request.source, data.fingerprints, plan.folds.of_row)
             plan = refine_by_timing(plan, spec, executor, clock_of_the_trials(plan, clock))
 
         try:

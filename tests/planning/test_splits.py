@@ -164,11 +164,11 @@ def test_the_baseline_of_a_split_by_time_knows_only_the_past():
 
 
 @pytest.mark.parametrize("as_numbers", [False, True])
-def test_a_trend_goes_on_for_a_quarter_of_its_range_and_then_levels_off(as_numbers):
+def test_a_trend_goes_on_for_an_eighth_of_its_range_and_then_levels_off(as_numbers):
     table = SALES.assign(date=pd.to_datetime(SALES["date"]).dt.day_of_year) if as_numbers else SALES
     column = plan_of(table, "sold", split_by_time="date").data.pipeline.columns[0]
     last = 300 if as_numbers else 20089 + 299 - column.origin  # 2025-01-01 is day 20,089.
-    latest, soon, later, far = column.encode(last + np.array([0.0, 70, 80, 3000]))[:, 0]
+    latest, soon, later, far = column.encode(last + np.array([0.0, 35, 40, 3000]))[:, 0]
     assert latest < soon < later == far
 
 

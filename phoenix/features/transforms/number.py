@@ -20,7 +20,7 @@ from phoenix.system.lazy_keras import ops
 logger = logging.getLogger(__name__)
 
 _SOFT_CLIP, _SCALED_RANGE = 3, (-1e6, 1e6)
-_MARGIN_OF_LIMITS = 0.25  # of the range. A fold by time extrapolates by as much, so its score covers that.
+_MARGIN_OF_LIMITS = 1 / 8  # of the range. That is the usual length of a fold by time, so scores cover it.
 
 
 @dataclass(frozen=True)
