@@ -1,6 +1,7 @@
 """Holds the functions that read a run folder. Only a report loads a model."""
 
 import logging
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -13,6 +14,7 @@ from phoenix.api.fronts import COST_TITLES, cost_text
 from phoenix.api.notes import notes_as_warnings, notes_to
 from phoenix.api.process import Location, import_modules, owns_process
 from phoenix.core.candidate import hparams_text
+from phoenix.core.errors import UserError
 from phoenix.core.pareto import COSTS
 from phoenix.core.trial import Trial
 from phoenix.runs.folder import Run, replay_file
@@ -120,6 +122,8 @@ def write_report(
     *,
     tensorboard: Location | None = None,
     without_data: bool = False,
+    data: Location | None = None,
+    encoding: str | None = None,
     modules: Sequence[Location] = (),
 ) -> Path:
     """Writes a run's results as one web page, as `phoenix report` does, and returns its path.
@@ -129,17 +133,25 @@ def write_report(
         out: The HTML file. By default it is report.html in the run folder.
         tensorboard: A folder to write TensorBoard's logs to as well.
         without_data: Leaves out the sections that show rows of the data, or that run the model on them.
+        data: The run's training data if it has moved, or its validation data if it has any.
+        encoding: The encoding of that file, if it is text and not UTF-8, and the run does not record it.
         modules: Python files or modules that register the run's own blocks or provider.
     """
     # These are slow to import, which `trials` and `show` are spared.
+    from phoenix.report.explanations import OwnData
     from phoenix.report.page import render
     from phoenix.report.tensorboard import write_logs
     from phoenix.report.writing import write_page
 
+    if not isinstance(data, str | os.PathLike | None):
+        raise UserError(f"data takes the path of a file or a folder, not a {type(data).__name__}.")
+    if without_data and (data or encoding):
+        raise UserError("--without_data reads no data, so leave out --data and --encoding.")
+    own = None if without_data else OwnData(None if data is None else os.fspath(data), encoding)
     opened = Run(Path(run))
     import_modules(modules)
     with notes_to(lambda record: None):  # The search has already given every warning about its data.
-        page = render(opened, without_data=without_data, owns_process=owns_process.get())
+        page = render(opened, own, owns_process=owns_process.get())
     path = write_page(page, opened, Path(out) if out else None)
     if tensorboard:
         write_logs(opened, Path(tensorboard))

@@ -12,7 +12,9 @@ from phoenix.core.graph_text import graph_text
 from phoenix.core.terminal import printable
 from phoenix.features.input_names import column_name
 from phoenix.features.targets.target import Target, listed
-from phoenix.runs.folder import STAGED_FILE, Run
+from phoenix.runs.folder import Run
+from phoenix.runs.sharing import file_name
+from phoenix.serving.mlflow_model.pandas_reading import note_on_merged_categories
 from phoenix.serving.predictor import Predictor
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~#$@]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.|:(?=//)")
@@ -32,7 +34,7 @@ def model_card(predictor: Predictor, run: Run, form: str, findings: Record) -> s
         "Model": _model(predictor, form, findings),
         "Data": _data(predictor, run),
         "Scores": _scores(predictor, run, findings),
-        "Limits of use": _limits(predictor, run, findings),
+        "Limits of use": _limits(predictor, run, form, findings),
     }
     lines = [f"# Model card: {_plain(', '.join(target.name for target in predictor.pipeline.targets))}"]
     for title, items in sections.items():
@@ -51,7 +53,7 @@ def _model(predictor: Predictor, form: str, findings: Record) -> Iterator[str]:
     yield f"Network: {network}, with {trial.parameters or 0:,} parameters{averaged}"
     yield from (line for target in predictor.pipeline.targets for line in _decisions(target))
     for encoder in predictor.pipeline.encoders:
-        name = _file_name(encoder.name) if os.path.isabs(encoder.name) else encoder.name
+        name = file_name(encoder.name) if os.path.isabs(encoder.name) else encoder.name
         yield f"Pretrained encoder: {name}, whose licence ({encoder.licence}) applies to this model too"
     yield f"Export: trial {trial.id} as {form}, {findings['size_bytes']:,} bytes, by Phoenix {__version__}"
 
@@ -72,8 +74,8 @@ def _decisions(target: Target) -> Iterator[str]:
 def _data(predictor: Predictor, run: Run) -> Iterator[str]:
     pipeline, data = predictor.pipeline, run.settings.data
     rows = f"{len(run.fold_of_row()):,} {pipeline.row_noun}"
-    validated = f" and {_file_name(data.validation_path)}" if data.validation_path else ""
-    yield f"Source: {_file_name(data.path)}{validated}, {rows}"
+    validated = f" and {file_name(data.validation_path)}" if data.validation_path else ""
+    yield f"Source: {file_name(data.path)}{validated}, {rows}"
     names = [column.name for column in pipeline.columns]
     others = (one for one in pipeline.transforms if not one.table_columns)
     if pipeline.data_format.kind in ("arrays", "series") and not names:
@@ -85,7 +87,7 @@ def _data(predictor: Predictor, run: Run) -> Iterator[str]:
         yield f"Inputs ({len(names)}): {listed(names)}"
     yield f"Validation: {run.describe_split()}"
     if data.test_path:
-        yield f"Test: {_file_name(data.test_path)}"
+        yield f"Test: {file_name(data.test_path)}"
 
 
 def _scores(predictor: Predictor, run: Run, findings: Record) -> Iterator[str]:
@@ -112,23 +114,19 @@ def _table_of_scores(predictor: Predictor, run: Run) -> Iterator[str]:
         yield f"| {_plain(name)} | {' | '.join(text.number(scores.get(name)) for scores in given.values())} |"
 
 
-def _limits(predictor: Predictor, run: Run, findings: Record) -> Iterator[str]:
+def _limits(predictor: Predictor, run: Run, form: str, findings: Record) -> Iterator[str]:
     pipeline = predictor.pipeline
     yield _UNTESTED[run.split_by]
     yield "The model predicts for any input, and does not say when that is unlike its training data."
     if pipeline.columns:
         yield "It ignores a category that it has not seen, and clips numbers that are far out of range."
+    if form == "mlflow" and (note := note_on_merged_categories(pipeline)):
+        yield note
     if any(target.choices for target in pipeline.targets):
         yield "It knows only the labels above, and its probabilities assume that they stay as frequent."
     if "scores" in findings:
         yield "The estimate is the float model's. The int8 file also clips values beyond its calibration."
     yield "Errors were not compared between groups of people, and the model shows association, not cause."
-
-
-def _file_name(path: str) -> str:
-    """Leaves out the folders, which would tell of the user's machine."""
-    name = os.path.basename(os.path.normpath(path))
-    return "data from Python's memory" if STAGED_FILE.fullmatch(name) else name
 
 
 def _plain(words: str) -> str:

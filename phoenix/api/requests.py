@@ -7,6 +7,7 @@ import contextlib
 import dataclasses
 import logging
 import os
+import re
 import typing
 from collections.abc import Sequence
 from pathlib import Path
@@ -224,8 +225,18 @@ def _request(
 def _tracking_uri(given: object) -> str:
     if not (isinstance(given, str | os.PathLike) and os.fspath(given).strip()):
         raise UserError("--mlflow takes the URI of a tracking store, such as sqlite:///mlflow.db.")
+    if _is_a_bare_address(os.fspath(given).strip()):  # It may hold a password, so it is not repeated.
+        raise UserError(
+            "--mlflow looks like a server's address, so put http:// or https:// before it. "
+            "For a folder of that name, begin with ./ instead."
+        )
     require_mlflow("--mlflow")
     return os.fspath(given)
+
+
+def _is_a_bare_address(uri: str) -> bool:
+    """Recognises HOST:PORT and USER:PASSWORD@HOST, of which MLflow would make a folder."""
+    return bool(re.match(r"[^/]+:\d+([/?]|$)|[^/]*:[^/]*@", uri))
 
 
 def _source_run(run: Location, out: Location | None) -> Run:

@@ -178,9 +178,16 @@ class Result:
         )
         return done["path"]
 
-    def report(self, out: Location | None = None, *, without_data: bool = False) -> Path:
+    def report(
+        self,
+        out: Location | None = None,
+        *,
+        without_data: bool = False,
+        data: Location | None = None,
+        encoding: str | None = None,
+    ) -> Path:
         """Writes the run's results as one web page, by default into the run folder, and returns its path."""
-        return write_report(self.path, out, without_data=without_data)
+        return write_report(self.path, out, without_data=without_data, data=data, encoding=encoding)
 
     @cached_property
     @notes_as_warnings()

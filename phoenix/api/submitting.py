@@ -96,8 +96,9 @@ def submit_request(
         raise UserError("A job on several nodes starts its own Ray. Remove --executor and --ray_address.")
     if secrets_in(request.mlflow or ""):
         raise UserError(
-            "The job's script would store the password in --mlflow. Take it out of the URI, and set "
-            "MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or your database's own variable."
+            "The job's script would store the password, token or user's name in --mlflow. Take it out of "
+            "the URI, and set MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, MLFLOW_TRACKING_TOKEN, "
+            "or your database's own variables."
         )
     if nodes > 1 or request.on_ray:
         launch.require_ray()

@@ -137,11 +137,12 @@ def export(arguments: Arguments) -> None:
 
 
 @command(
-    "RUN [--out FILE] [--tensorboard FOLDER] [--without_data]",
+    "RUN [--out FILE] [--tensorboard FOLDER] [--data PATH | --without_data]",
     out=Flag("The HTML file to write; by default RUN/report.html"),
     tensorboard=Flag("A folder to write TensorBoard's logs to as well"),
     without_data=Flag("Leaves out what shows rows of the data, or runs the model", flags.DEFINE_boolean),
-    **MODULE,
+    data=Flag("The run's training data if it has moved, or its validation data if it has any"),
+    **ENCODING | MODULE,
 )
 def report(arguments: Arguments) -> None:
     print(phoenix.write_report(arguments.run_folder(), **arguments.options))

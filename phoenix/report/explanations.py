@@ -5,14 +5,13 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
 from phoenix.core.arrays import Array
 from phoenix.core.codecs import Record
-from phoenix.core.errors import UserError
+from phoenix.core.errors import UserError, sentence
 from phoenix.core.trial import Trial
 from phoenix.features.targets.target import Target
 from phoenix.features.transforms.date import DateTransform
@@ -22,6 +21,7 @@ from phoenix.report.probabilities import precision_recall, reliability
 from phoenix.runs.decisions import trial_pipeline
 from phoenix.runs.folder import Run
 from phoenix.runs.lock import is_locked
+from phoenix.runs.sharing import file_name, without_folders
 from phoenix.serving.explaining.dependence import Dependence, partial_dependence
 from phoenix.serving.explaining.examples import Examples, validated
 from phoenix.serving.explaining.importance import FEWEST_ROWS, Importances, measure_importances, with_unread
@@ -49,6 +49,14 @@ class _Scored:
     losses: Array
 
 
+@dataclass(frozen=True)
+class OwnData:
+    """Says how to read the rows that the run validated on, where its settings no longer do."""
+
+    path: str | None = None
+    encoding: str | None = None
+
+
 def _once(compute: Callable[["Explanations"], T]) -> Callable[["Explanations"], T]:
     """Remembers a slow method's result, or its UserError, which several sections then share."""
 
@@ -68,9 +76,10 @@ def _once(compute: Callable[["Explanations"], T]) -> Callable[["Explanations"], 
 class Explanations:
     """Computes each section from the least that it needs: the stored logits, the data, or the model."""
 
-    def __init__(self, run: Run, trial: Trial, *, without_data: bool, owns_process: bool) -> None:
+    def __init__(self, run: Run, trial: Trial, data: OwnData | None, *, owns_process: bool) -> None:
+        """Takes None for `data` if the report is to show none."""
         self._run, self._trial = run, run.original_of(trial)
-        self._without_data, self._owns_process = without_data, owns_process
+        self._data, self._owns_process = data, owns_process
         self._pipeline = trial_pipeline(run, self._trial)
         self._target: Target = self._pipeline.targets[0]
         self._outputs = Outputs(self._target)
@@ -79,6 +88,8 @@ class Explanations:
 
     def facts(self) -> Record:
         """Returns the sections that suit this kind of model, under their ids."""
+        if self._data and (self._data.path or self._data.encoding):
+            self._examples()  # If what the user has named does not work, that is a mistake.
         inputs, has_classes = raw_inputs(self._pipeline), self._target.has_probabilities
         sections: list[tuple[str, bool, Callable[[], Record]]] = [
             ("importances", len(inputs) > 1, self._importance_facts),
@@ -93,7 +104,7 @@ class Explanations:
             try:
                 facts |= {name: compute()} if is_suitable else {}
             except UserError as error:
-                facts[name] = {"absent": error.args[0]}
+                facts[name] = {"absent": without_folders(error.args[0], self._run)}
         return facts
 
     # From the stored logits
@@ -139,9 +150,14 @@ class Explanations:
 
     @_once
     def _examples(self) -> Examples:
-        if self._without_data:
+        if not self._data:
             raise UserError("This report was written with --without_data.")
-        return validated(self._run, self._pipeline)
+        try:
+            return validated(self._run, self._pipeline, self._data.path, self._data.encoding)
+        except UserError as error:
+            raise UserError(
+                f"{sentence(error.args[0])} --data takes the file that the search read."
+            ) from None
 
     def _worst_errors(self) -> Record:
         scored = self._scored
@@ -153,7 +169,7 @@ class Explanations:
             if self._target.is_multilabel:
                 choices = np.where(is_wrong, abs(scored.outputs - scored.labels), -1).argmax(axis=1)
             rows = rows[is_wrong.reshape(len(rows), -1).any(axis=1)[rows]]
-        rows, source = rows[:_WORST_ERRORS], Path(self._examples().samples.table.source).name
+        rows, source = rows[:_WORST_ERRORS], file_name(self._examples().samples.table.source)
         return {"source": source, "rows": self._described(rows, choices[rows])}
 
     def _doubtful_labels(self) -> Record:

@@ -14,27 +14,28 @@ from phoenix.core.errors import UserError
 from phoenix.core.graph_text import graph_text
 from phoenix.core.trial import Trial
 from phoenix.report.effects import block_effects, hparam_effects
-from phoenix.report.explanations import Explanations
+from phoenix.report.explanations import Explanations, OwnData
 from phoenix.report.graphs import graph_facts
 from phoenix.runs.decisions import trial_pipeline
 from phoenix.runs.estimates import estimate
 from phoenix.runs.folder import Run
 from phoenix.runs.lock import is_locked
+from phoenix.runs.sharing import file_name, without_folders
 from phoenix.training.jobs import PHASES
 
 _TRIALS_WITH_CURVES = 50
 _SCRIPTS = "charts.js", "graphs.js", "leaderboard.js", "explanations.js", "sections.js"
 
 
-def render(run: Run, *, without_data: bool = False, owns_process: bool = False) -> str:
-    """Returns the HTML of the page, which needs no other file."""
+def render(run: Run, data: OwnData | None, *, owns_process: bool = False) -> str:
+    """Returns the HTML of the page, which needs no other file. Without `data`, it shows no rows."""
 
     def asset(name: str) -> str:
         return resources.files(__package__).joinpath(name).read_text("utf-8")
 
     script = "\n".join(map(asset, _SCRIPTS))
     winner = run.best_trial()
-    explained = winner and Explanations(run, winner, without_data=without_data, owns_process=owns_process)
+    explained = winner and Explanations(run, winner, data, owns_process=owns_process)
     shown = _facts(run) | {"explanations": explained.facts() if explained else {}}
     # With no "<", users' text cannot end the element that holds it.
     facts = json.dumps(shown, allow_nan=False, separators=(",", ":")).replace("<", "\\u003c")
@@ -53,7 +54,7 @@ def _facts(run: Run) -> dict[str, Any]:
     timed = {trial.id for trial in run.comparably_timed()}
     return {
         "name": run.path.resolve().name,
-        "data": run.settings.data.path.rpartition("/")[2],
+        "data": file_name(run.settings.data.path),
         "isLive": is_locked(run.path),
         "elapsed": run.history.elapsed,
         "split": run.describe_split(),
@@ -61,7 +62,7 @@ def _facts(run: Run) -> dict[str, Any]:
         "maximize": objective.maximize,
         "baseline": run.manifest.baseline.get(objective.name),
         "trials": [
-            _row(trial, with_curve=rank < _TRIALS_WITH_CURVES, with_latency=trial.id in timed)
+            _row(run, trial, with_curve=rank < _TRIALS_WITH_CURVES, with_latency=trial.id in timed)
             for rank, trial in enumerate(trials)
         ],
         "winner": winner and _winner(run, winner),
@@ -71,9 +72,10 @@ def _facts(run: Run) -> dict[str, Any]:
     }
 
 
-def _row(trial: Trial, *, with_curve: bool, with_latency: bool) -> dict[str, Any]:
+def _row(run: Run, trial: Trial, *, with_curve: bool, with_latency: bool) -> dict[str, Any]:
     candidate = trial.candidate
     members = f"ensemble of {len(trial.towers)} towers" if candidate.kind == "ensemble" else ""
+    reason = trial.reason and without_folders(trial.reason, run)
     return {
         "id": trial.id,
         "state": trial.state,
@@ -86,7 +88,7 @@ def _row(trial: Trial, *, with_curve: bool, with_latency: bool) -> dict[str, Any
         "seconds": round(sum(trial.seconds.values()), 2),
         "blocks": members or graph_text(candidate.architecture),
         "settings": hparams_text(candidate.hparams),
-        "reason": trial.reason or (candidate.config.repeats and f"refit of trial {candidate.config.repeats}"),
+        "reason": reason or (candidate.config.repeats and f"refit of trial {candidate.config.repeats}"),
         "curve": curve_points(trial.curve) if with_curve else [],
     }
 
@@ -121,7 +123,7 @@ def _mistakes(run: Run, trial: Trial) -> dict[str, Any]:
     try:
         validation, logits = run.validation(), run.logits(run.original_of(trial))
     except UserError as error:  # A running search may have just pruned the file.
-        return {"absent": str(error)}
+        return {"absent": without_folders(str(error), run)}
     if validation is None:
         return {"absent": "This run is from a release that did not keep the validation labels. Replay it."}
     return trial_pipeline(run, trial).error_analysis(validation.labels, logits)

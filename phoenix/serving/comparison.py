@@ -90,7 +90,7 @@ def _read(predictor: Predictor, path: str, dialect: Dialect, cache: Cache) -> _R
     pipeline, options = predictor.pipeline, data_options(predictor.settings)
     samples = pipeline.read(path, "test", dialect)
     rows, groups = pipeline.encode_labelled(samples, "test", cache), dependent_rows(samples, path, options)
-    warn_of_seen_rows(predictor, rows, path, dialect, cache)
+    warn_of_seen_rows(predictor, rows, path, dialect, cache, "its score is too good. Compare on new rows.")
     if groups is None and (name := options.split_by_group):
         logger.warning(
             f'{path} lacks the groups of {predictor.path}, "{name}", so its rows count as independent.'

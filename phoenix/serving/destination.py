@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import os
+import re
 import tempfile
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -14,19 +15,11 @@ from phoenix.core.errors import UserError, cannot_write
 
 DESCRIPTION_IN_A_FOLDER = "assets.extra/phoenix.json"
 _CARD_IN_A_FOLDER = "model_card.md"  # It lies beside that description.
-# These formats are folders that hold copies of the files beside them. They have no other entries than these.
-_ENTRIES = {
-    "saved_model": {"assets", "assets.extra", "variables", "saved_model.pb", "fingerprint.pb"},
-    "mlflow": {
-        "MLmodel",
-        "assets.extra",
-        "code",
-        "data",
-        "conda.yaml",
-        "python_env.yaml",
-        "requirements.txt",
-    },
-}
+_SELF_CONTAINED = "saved_model", "mlflow"  # These folders hold copies of the files beside them.
+# Earlier releases recorded no digests, and wrote only these files into a SavedModel.
+_OF_AN_EARLIER_SAVED_MODEL = re.compile(
+    r"(saved_model|fingerprint)\.pb|variables/variables\.(index|data-\d+-of-\d+)|assets\.extra/phoenix\.json"
+)
 
 
 @dataclass(frozen=True)
@@ -53,8 +46,8 @@ class Destination:
     def __post_init__(self) -> None:
         if self.path.name in ("", ".."):
             raise UserError(f"--out {self.path} must name a new file or folder.")
-        if os.path.lexists(self.path) and not self._holds_an_export():
-            raise _in_the_way(self.path)
+        if os.path.lexists(self.path):
+            self._require_an_export()
         if os.path.lexists(self.description) and not _format_in(self.description):
             raise _in_the_way(self.description)
         if os.path.lexists(self.card) and not _is_an_unchanged_card(self.card):
@@ -92,14 +85,16 @@ class Destination:
                 draft = write(model)
                 size = {"size_bytes": draft.findings.get("size_bytes") or _size_of(model)}
                 findings, description = draft.findings | size, draft.description | size
-                description |= {"sha256": _digests(model)} if self.form == "source" else {}
                 card = _sealed(card_of(findings).encode(errors="backslashreplace"))
-                about = (json.dumps(description, indent=1, ensure_ascii=False) + "\n").encode()
+                if self.form in _SELF_CONTAINED:
+                    copies = draft.beside | {Path(_CARD_IN_A_FOLDER): card}
+                    description = _complete_folder(model, description, copies)
+                elif self.form == "source":
+                    description |= {"sha256": _digests(model)}
+                about = _as_json(description)
                 beside = draft.beside | {self.card: card, self.description: about}
                 for path, content in beside.items():
                     Path(folder, path.name).write_bytes(content)
-                if self.form in _ENTRIES:
-                    _copy_into_folder(model, about, draft.beside | {Path(_CARD_IN_A_FOLDER): card})
                 if out.is_dir():
                     out.rename(Path(folder, "earlier"))
                 model.replace(out)
@@ -111,17 +106,38 @@ class Destination:
             raise cannot_write(out, error) from None
         return findings
 
-    def _holds_an_export(self) -> bool:
-        if self.form == "source":  # It is meant to be edited, and is then no longer Phoenix's to replace.
-            with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-                found = _digests(self.path)
-                return not found or found == json.loads(self.description.read_bytes())["sha256"]
-            return False
-        if self.form not in _ENTRIES:
-            return self.path.is_file() and _format_in(self.description) == self.form
-        names = set(os.listdir(self.path)) if self.path.is_dir() else {""}
-        is_described = _format_in(self.path / DESCRIPTION_IN_A_FOLDER) == self.form
-        return not names or (names <= _ENTRIES[self.form] and is_described)
+    def _require_an_export(self) -> None:
+        """Refuses what no export wrote. A folder that its user has changed is no longer Phoenix's."""
+        if self.form not in (*_SELF_CONTAINED, "source"):
+            if not (self.path.is_file() and _format_in(self.description) == self.form):
+                raise _in_the_way(self.path)
+            return
+        try:
+            changed = self._changed_files()
+        except (OSError, ValueError, KeyError, TypeError, AttributeError):
+            raise _in_the_way(self.path) from None
+        if changed:
+            raise UserError(
+                f"{self.path} is not an earlier export as Phoenix wrote it: {min(changed)} has been added, "
+                "changed or removed. Move the folder, or choose another --out."
+            )
+
+    def _changed_files(self) -> set[str]:
+        """Names the files in which the folder differs from the export that was written there."""
+        if set(os.listdir(self.path)) <= {"__pycache__"}:
+            return set()
+        own = self.description if self.form == "source" else self.path / DESCRIPTION_IN_A_FOLDER
+        about = json.loads(own.read_bytes())
+        if about["phoenix_export"] != self.form:
+            raise _in_the_way(self.path)
+        found = _digests(self.path)
+        if self.form == "saved_model" and "sha256" not in about:
+            tokenizers = (one.get("tokenizer_file") for one in about.get("preprocessing", {}).values())
+            others = found.keys() - {f"assets.extra/{name}" for name in tokenizers if name}
+            return {name for name in others if not _OF_AN_EARLIER_SAVED_MODEL.fullmatch(name)}
+        if self.form in _SELF_CONTAINED:
+            found[DESCRIPTION_IN_A_FOLDER] = _own_digest(about)
+        return {name for name, _ in found.items() ^ about["sha256"].items()}
 
     def _earlier_files(self) -> set[Path]:
         """Returns the tokenizers' files, or the header, that an earlier export to the same path wrote."""
@@ -135,13 +151,25 @@ class Destination:
         return set()
 
 
-def _copy_into_folder(folder: Path, about: bytes, beside: dict[Path, bytes]) -> None:
-    """Puts copies of the files beside a model into its folder, so that they move with it."""
-    description = folder / DESCRIPTION_IN_A_FOLDER
-    description.parent.mkdir()
-    description.write_bytes(about)
+def _complete_folder(folder: Path, description: Record, beside: dict[Path, bytes]) -> Record:
+    """Copies the files beside a model into its folder, and returns its description with all the digests."""
+    own = folder / DESCRIPTION_IN_A_FOLDER
+    own.parent.mkdir()
     for path, content in beside.items():
-        description.with_name(path.name).write_bytes(content)
+        own.with_name(path.name).write_bytes(content)
+    description = description | {"sha256": _digests(folder)}
+    description["sha256"][DESCRIPTION_IN_A_FOLDER] = _own_digest(description)
+    own.write_bytes(_as_json(description))
+    return description
+
+
+def _as_json(description: Record) -> bytes:
+    return (json.dumps(description, indent=1, ensure_ascii=False) + "\n").encode()
+
+
+def _own_digest(description: Record) -> str:
+    """Returns the digest of a description without its digests, since it cannot hold that of its own file."""
+    return hashlib.sha256(json.dumps(description | {"sha256": None}).encode()).hexdigest()
 
 
 def _size_of(model: Path) -> int:
@@ -159,9 +187,18 @@ def _is_an_unchanged_card(path: Path) -> bool:
 
 
 def _digests(folder: Path) -> dict[str, str]:
-    """Returns the SHA-256 of each file in a folder of source, in which Python may have left its cache."""
-    files = sorted(file for file in folder.iterdir() if file.name != "__pycache__")
-    return {file.name: hashlib.sha256(file.read_bytes()).hexdigest() for file in files}
+    """Returns the SHA-256 of each file below a folder, except in Python's caches. A link has none."""
+    digests = {}
+    for path in sorted(folder.rglob("*")):
+        name = path.relative_to(folder)
+        if "__pycache__" in name.parts:
+            continue
+        if path.is_symlink() or not (path.is_file() or path.is_dir()):
+            digests[name.as_posix()] = ""
+        elif path.is_file():
+            with path.open("rb") as file:
+                digests[name.as_posix()] = hashlib.file_digest(file, "sha256").hexdigest()
+    return digests
 
 
 def _in_the_way(path: Path) -> UserError:

@@ -1,6 +1,7 @@
 """Writes a model that computes in floating point, and checks that it predicts as its trial does."""
 
 import contextlib
+import logging
 import shutil
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,8 +18,11 @@ from phoenix.serving.failing_block import first_failing_block
 from phoenix.serving.interface import FORMATS_WITH_FLOAT64, Interface
 from phoenix.serving.mlflow_model.checking import run_on_rows
 from phoenix.serving.mlflow_model.columns import describe_columns
+from phoenix.serving.mlflow_model.pandas_reading import note_on_merged_categories
 from phoenix.serving.predictor import Predictor
 from phoenix.system.collector import collector_paused
+
+logger = logging.getLogger(__name__)
 
 _LARGEST_DIFFERENCE, _MEAN_DIFFERENCE_WHEN_QUANTISED = 1e-3, 0.05
 
@@ -32,9 +36,9 @@ def write_float(
     tokenizers = {out.with_name(out.name + suffix): content for content, suffix in suffixes.items()}
     destination.require_room_for(tokenizers)
     if form == "mlflow":
-        describe_columns(
-            Interface(predictor)
-        )  # This refuses a model without raw inputs, before the slow work.
+        describe_columns(Interface(predictor))  # This refuses a model without raw inputs, before slow work.
+        if note := note_on_merged_categories(predictor.pipeline):
+            logger.warning(note)
     with contextlib.closing(Runtime(form)) as runtime:
         runtime.start()
         progress("Loading Keras")

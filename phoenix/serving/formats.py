@@ -16,6 +16,7 @@ from phoenix.features.exporting.strings import LookupTables
 from phoenix.serving.graph import alone_or_listed, holding_decisions
 from phoenix.serving.interface import DEFAULT, NUMERIC, Interface
 from phoenix.serving.mlflow_model.columns import describe_columns
+from phoenix.serving.mlflow_model.pandas_reading import padded_names
 from phoenix.serving.runtimes import SAVED_MODEL_IN_MLFLOW
 from phoenix.serving.source.module import write_source
 from phoenix.system.lazy_keras import tf
@@ -33,7 +34,7 @@ def write(model: keras.Model, interface: Interface, form: str, path: Path, *, qu
         from phoenix.serving.mlflow_model.writing import write_mlflow_files
 
         _write_saved_model(model, interface, path / SAVED_MODEL_IN_MLFLOW)
-        write_mlflow_files(path, describe_columns(interface))
+        write_mlflow_files(path, describe_columns(interface), padded_names(interface.predictor))
     elif form == "tflite":
         path.write_bytes(_tflite(model, interface, quantize))
     else:

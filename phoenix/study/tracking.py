@@ -29,16 +29,26 @@ logger = logging.getLogger(__name__)
 # The end of a search waits this long at most: in all, for the store's first answer, and for each later one.
 _MOST_SECONDS, _FIRST_ANSWER_SECONDS, _ANSWER_SECONDS = 30.0, 10.0, 2.0
 _OVERTIME_SECONDS = 1.0  # At the time limit, a store that has kept up gets this long for the winner.
-_CREDENTIALS = re.compile(r"(?<=//)(?P<user>[^/:@]*):(?P<password>.*)@", re.DOTALL)
+# A user's name may be a token, and either part may hold any character, so all up to the last @ is secret.
+_USERINFO = re.compile(r"\A(?!file:|sqlite\b)([^/]*//)(.*)@", re.DOTALL)
 _SECRET_OPTION = re.compile(r"(?:pass\w*|pwd|token|secret|key)=([^&;]+)", re.IGNORECASE)
 
 
 def secrets_in(uri: str) -> list[str]:
-    """Lists the passwords and tokens in a URI, as they are written there and decoded."""
-    found = [match["password"] for match in _CREDENTIALS.finditer(uri)]
+    """Lists the users' names, passwords and tokens in a URI, as they are written there and decoded."""
+    found = [match[2] for match in _USERINFO.finditer(uri)]
+    found += [part for userinfo in found for part in userinfo.split(":", 1)]
     found += _SECRET_OPTION.findall(uri) + _SECRET_OPTION.findall(unquote(uri))
     found += [piece for secret in found for piece in re.split("[/?#@:]", secret)]  # A parser may cut there.
     return [form for secret in found if secret for form in (secret, unquote(secret))]
+
+
+def _masked(text: str, uri: str) -> str:
+    """Hides a URI's secrets, in either case. One of a few letters is not looked for inside words."""
+    for secret in sorted(secrets_in(uri), key=len, reverse=True):
+        pattern = re.escape(secret) if len(secret) > 3 else rf"(?<!\w){re.escape(secret)}(?!\w)"
+        text = re.sub(pattern, "***", text, flags=re.IGNORECASE)
+    return text
 
 
 class Tracker(Observer):
@@ -135,9 +145,8 @@ class Tracker(Observer):
     def _warn(self, reason: str) -> None:
         if self._has_warned:
             return
-        self._has_warned, store = True, _CREDENTIALS.sub("", self._uri).partition("?")[0]
-        for secret in secrets_in(self._uri):
-            store, reason = store.replace(secret, "***"), reason.replace(secret, "***")
+        self._has_warned, store = True, _USERINFO.sub(r"\1", self._uri).partition("?")[0]
+        store, reason = _masked(store, self._uri), _masked(reason, self._uri)
         logger.warning(
             f"Logging to MLflow at {store} is incomplete: {reason[:200]}. The search is not affected, "
             "and running the same command again logs what is missing."

@@ -34,7 +34,7 @@ FLAGS = {
     "trials": "format pareto",
     "show": "trial",
     "export": "format out trial interval quantize int8 data encoding module",
-    "report": "out tensorboard without_data module",
+    "report": "out tensorboard without_data data encoding module",
     "simulate": """table encoding parameters objective goal strategy max_trials repeats seed workers cost plot
         pareto set format module""",
     "check": f"{SPEC_FLAGS} pretrained pareto strategy",

@@ -21,7 +21,7 @@ DATA = "--data", "rows.csv", "--label", "grade"
 WITHOUT_KERAS = """
 import sys
 from phoenix.cli.main import COMMANDS, run
-lines = ["--help", "blocks", "init", "trials run", "show run", "report run"]
+lines = ["--help", "blocks", "init", "trials run", "show run", "report run --without_data"]
 lines += ["compare run copy", "check --data rows.csv --label grade"]
 lines += ["simulate --table rows.csv --parameters id --objective size --goal maximize --max_trials 9"]
 for line in [*lines, *(f"{command} --help" for command in COMMANDS)]:

@@ -16,6 +16,7 @@ from helpers.scripted_training import Script, Workers
 from helpers.support import FIXTURES, orchard, phoenix, trials_of
 from selenium import webdriver
 
+from phoenix import write_report
 from phoenix.runs.creation import claim
 from phoenix.runs.folder import JOURNAL
 from phoenix.runs.journal import JournalWriter, read_journal
@@ -206,6 +207,26 @@ def test_the_inputs_effects_and_a_flipped_label_are_shown_as_text_until_the_data
         assert "training data cannot be read" in find(f"#{section}")[0].text
     assert find("#precision .line")
     assert find("#reliability .front")
+    assert "line 32" in Path(cli("report", "run", "--data", "moved.csv").ok().out.strip()).read_text()
+    assert "no data, so leave out" in cli("report", "run", "--data", "moved.csv", "--without_data").mistake()
+    frame[1:].to_csv("other.csv", index=False)
+    assert "has changed" in cli("report", "run", "--data", "other.csv").mistake()
+
+
+def test_no_folder_is_named_and_the_encoding_that_is_advised_can_be_given(in_tmp):
+    shutil.copytree(FIXTURES / "released/table", folder := in_tmp / "secret plans")
+    page = write_report(folder / "run").read_text()
+    assert "--encoding" in page
+    assert "secret" not in page
+    assert str(in_tmp) not in page
+    assert "cannot be read" not in write_report(folder / "run", encoding="windows-1252").read_text()
+
+
+def test_the_pager_fits_a_phone(search, show, browser):
+    search(orchard(40), "grade", 1).ok()
+    find = show()
+    browser.execute_script("document.body.style.width = '400px'")
+    assert find(".controls span")[0].size["height"] <= find("#next")[0].size["height"]
 
 
 def test_the_worst_images_are_pictured_without_tensorflow(cli, browser, in_tmp):

@@ -8,12 +8,14 @@ import numpy as np
 import pytest
 from helpers.known_model import predict_with, search
 from helpers.scripted_training import Workers
-from helpers.support import orchard
+from helpers.support import FIXTURES, orchard
 from scipy.special import expit, softmax
 from sklearn.metrics import average_precision_score
 
 from phoenix.report.label_errors import doubtful_labels
 from phoenix.report.probabilities import precision_recall, reliability
+from phoenix.runs.folder import Run
+from phoenix.runs.sharing import file_name, without_folders
 
 
 def test_confident_learning_finds_planted_flips_and_their_true_classes():
@@ -80,3 +82,10 @@ def test_the_worst_error_of_tags_or_numbers_is_the_planted_one_among_weighted_ro
     assert not [name for name, section in facts.items() if "absent" in section]
     assert ("precision" in facts, facts["errors"]["rows"][0]["place"]) == (outputs > 1, "line 9")
     assert cli("explain", "run", "--rows", 9, "--format", "json").json()[0]["attributions"][0]["attribution"]
+
+
+def test_a_shared_page_names_neither_folders_nor_staged_files():
+    run = Run(FIXTURES / "format-5/run")
+    said = without_folders('Cannot read "/home/ada/blocks.py" or /home/ada/x.csv: 1/2 of a/b', run)
+    assert said == 'Cannot read "blocks.py" or x.csv: 1/2 of a/b'
+    assert file_name("run/data/phoenix-0123456789abcdef.parquet") == "data from Python's memory"

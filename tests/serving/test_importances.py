@@ -85,6 +85,12 @@ def test_each_row_is_predicted_by_the_fold_that_validated_on_it_wherever_the_dat
     found = explained(cli)
     assert given[0].tolist() == run.fold_of_row().tolist()
 
+    frame[:40].to_csv("some.csv", index=False)
+    warned = cli("explain", "run", "--data", "some.csv").ok().err
+    assert "run was trained on 38 of the 38 rows of some.csv" in warned
+    assert "held-out" not in warned
+    assert "held-out" in cli("explain", "run", "--data", write_orchard("new.csv", 30, seed=1)).ok().err
+
     shutil.move("rows.csv", "moved.csv")
     assert "training data cannot be read" in cli("explain", "run").mistake()
     assert explained(cli, "--data", "moved.csv") == found
@@ -119,6 +125,10 @@ def test_a_refit_is_explained_by_the_trial_that_it_repeats_and_says_so(cli, monk
     predict_with(monkeypatch, lambda x, folds: two_classes(x["features"][:, 0] * (folds >= 0)))
     done = cli("explain", "run", "--trial", "refit", "--format", "json").ok()
     assert "so trial 1 stands in for it" in done.err
+    assert (
+        "give rows that are new to it.\n"
+        in cli("explain", "run", "--trial=refit", "--data=rows.csv").ok().err
+    )
     assert json.loads(done.out) == cli("explain", "run", "--trial", 1, "--format", "json").json()
 
 

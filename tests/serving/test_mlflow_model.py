@@ -90,6 +90,30 @@ def test_the_threshold_and_the_interval_are_those_of_predict(export, trained_her
     assert "aim to cover 80% of new rows" in Path("model.card.md").read_text()
 
 
+@pytest.mark.mlflow
+def test_a_padded_header_and_categories_that_pandas_reads_as_floats(export, trained_here):
+    kinds = {"area": ["NA", "EU"], " version": ["1.10", "2.50", "3.0", "beta"], "plan ": ["None", "", "full"]}
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({name: rng.choice(cells, 80) for name, cells in kinds.items()})
+    frame.assign(y=rng.normal(size=80)).to_csv("rows.csv", index=False)
+    frame[(frame[" version"] != "beta") & (frame["plan "] != "None")].to_csv("new.csv", index=False)
+    Path("spec.pbtxt").write_text(f'replay {{ towers {{ architecture: "{SMALL}" }} }}')
+    phoenix.replay(
+        spec="spec.pbtxt", out="run", verbose=False, data="rows.csv", label="y", train_steps=30, folds=2
+    )
+    with pytest.warns(UserWarning, match='categories of "plan" as one value'):
+        model = export()
+    assert 'categories of "plan" as one value' in Path("model.card.md").read_text()
+    new, expected = pd.read_csv("new.csv"), phoenix.predict("run", "new.csv")
+    assert new[" version"].dtype == float
+    for rows in (new, new.rename(columns=str.strip)):
+        assert_same_columns(model.predict(rows), expected)
+    texts = pd.read_csv("rows.csv", dtype=str, keep_default_na=False)
+    assert_same_columns(model.predict(texts), phoenix.predict("run", "rows.csv"))
+    with pytest.raises(MlflowException, match='no column "version"'):
+        model.predict(new.drop(columns=" version"))
+
+
 def words_of(file):
     sentences = Path(file).read_text().strip().split("\n\n")
     return [[line.split()[0] for line in sentence.splitlines()] for sentence in sentences]

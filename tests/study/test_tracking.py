@@ -45,8 +45,8 @@ def port():
         yield own
 
 
-def uri_of(port):
-    return f"http://ada:{PASSWORD}@127.0.0.1:{port.getsockname()[1]}"
+def uri_of(port, userinfo=f"me@s3cr.example:{PASSWORD}"):
+    return f"http://{userinfo}@127.0.0.1:{port.getsockname()[1]}"
 
 
 @pytest.mark.deploy
@@ -118,6 +118,24 @@ def test_a_job_script_stores_no_password(cli, in_tmp, uri):
     refused = cli("submit", "--dry_run", "--", "search", "--data", "sklearn:iris", "--mlflow", uri).mistake()
     assert "would store the password" in refused
     assert "ada" not in refused
+
+
+@pytest.mark.parametrize("userinfo", ["me@corp.example:hunter2", "hunter2", "hunter2:", ":hunter2"])
+def test_all_userinfo_is_secret(cli, in_tmp, port, userinfo):
+    uri = uri_of(port, userinfo)
+    refused = cli("submit", "--dry_run", "--", "search", "--data", "sklearn:iris", "--mlflow", uri).mistake()
+    assert "would store the password" in refused
+    masked = tracking._masked(f"No answer in time from {uri}", uri)
+    assert masked == f"No answer in time from {uri_of(port, '***')}"
+    assert not tracking.secrets_in("sqlite:////home/me@corp/mlflow.db")
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1:{}", "localhost:{}/mlflow", "ada:hunter2@127.0.0.1:{}"])
+def test_an_address_without_a_scheme_does_not_become_a_folder(search, port, address):
+    refused = search("--mlflow", address.format(port.getsockname()[1])).mistake()
+    assert "put http://" in refused
+    assert "hunter2" not in refused
+    assert [file.name for file in Path().iterdir()] == ["rows.csv"]
 
 
 def test_a_missing_extra_is_named_before_any_training(search, without_mlflow):

@@ -15,6 +15,7 @@ from phoenix.core.errors import UserError
 from phoenix.data.options import Dialect
 from phoenix.data.samples import Samples
 from phoenix.data.storage import IN_MEMORY, Cache
+from phoenix.features.encoded import LabelledRows
 from phoenix.features.pipeline import Pipeline, warn_of
 from phoenix.runs.folder import Run
 from phoenix.spec.problem import data_options
@@ -60,6 +61,12 @@ class Examples:
         inputs, _, is_read, unseen = pipeline.encode(self.samples, self.mask, IN_MEMORY)
         warn_of(() if is_quiet or NEW not in self.folds else unseen)
         return self.take(is_read), {name: rows[:] for name, rows in inputs.items()}
+
+    def labelled_rows(self, pipeline: Pipeline, cache: Cache) -> LabelledRows:
+        """Encodes the rows as a search would, and repeats no warning."""
+        inputs, lengths, is_read, _ = pipeline.encode(self.samples, self.mask, cache)
+        read, fingerprint = self.take(is_read), self.samples.table.fingerprint
+        return LabelledRows(inputs, read.y_true, read.weights, lengths, fingerprint, read.numbers).trimmed()
 
     @property
     def mask(self) -> Array:

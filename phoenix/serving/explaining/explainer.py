@@ -21,6 +21,7 @@ from phoenix.serving.explaining.importance import Importances, measure_importanc
 from phoenix.serving.explaining.inputs import raw_inputs
 from phoenix.serving.explaining.networks import Networks
 from phoenix.serving.predictor import Predictor
+from phoenix.serving.seen_rows import KINDS_WITH_COPIES, warn_of_seen_rows
 from phoenix.spec.problem import data_options
 
 logger = logging.getLogger(__name__)
@@ -39,6 +40,7 @@ class Explainer:
     def importances(self, most_rows: int | None) -> Importances:
         """Measures every input's permutation importance."""
         pipeline, path = self._predictor.pipeline, self._path and held_out_split(self._path)
+        noun = "held-out rows"
         if not path:
             networks, examples = self._out_of_fold(self._validated(None))
         elif own := self._validated_if_own(path):
@@ -49,6 +51,7 @@ class Explainer:
             if samples.table.fingerprint == self._run.manifest.fingerprints.get("training"):
                 raise UserError(f"The model was trained on {path}. Leave out --data, or give other rows.")
             networks, examples = self._deployed, labelled(pipeline, samples, "test")
+            noun = "rows" if self._warn_if_seen(examples, path) else noun
             if (groups := dependent_rows(samples, path, data_options(self._run.settings))) is not None:
                 examples = replace(examples, groups=groups[examples.numbers])
         found = measure_importances(networks, examples, _BUDGET, most_rows)
@@ -59,7 +62,7 @@ class Explainer:
             )
         logger.info(
             f"Importance is the rise in {found.loss_name}, from {found.loss:.4g}, when an input is shuffled. "
-            f"It is measured on {found.rows:,} of {len(examples):,} held-out rows, with a 95% interval."
+            f"It is measured on {found.rows:,} of {len(examples):,} {noun}, with a 95% interval."
         )
         return with_unread(found, networks.predictor.pipeline, self._pipeline)
 
@@ -105,15 +108,22 @@ class Explainer:
             return self._validated(path)
         return None
 
+    def _warn_if_seen(self, examples: Examples, path: str) -> bool:
+        if self._predictor.pipeline.data_format.kind not in KINDS_WITH_COPIES:
+            return False
+        consequence = "an input that it has only memorised may look important. Give it new rows."
+        with self._predictor.scratch() as cache:
+            rows = examples.labelled_rows(self._predictor.pipeline, cache)
+            return warn_of_seen_rows(self._predictor, rows, path, self._dialect, cache, consequence)
+
     def _out_of_fold(self, examples: Examples) -> tuple[Networks, Examples]:
         predictor, trial = self._predictor, self._predictor.trial
         if (other := stand_in_for(self._run, trial)).id != trial.id:
             seen = f"Trial {trial.id} is a refit, which has trained on every row"
+            remedy = "give rows that are new to it" + ("" if self._path else " as --data")
             if not other.weights:
-                raise UserError(f"{seen}, and trial {other.id} has no weights. Give new rows as --data.")
-            logger.warning(
-                f"{seen}, so trial {other.id} stands in for it. For the refit itself, give --data."
-            )
+                raise UserError(f"{seen}, and trial {other.id} has no weights, so {remedy}.")
+            logger.warning(f"{seen}, so trial {other.id} stands in for it. For the refit itself, {remedy}.")
             predictor = predictor.of_trial(other.id)
         return Networks.of_folds(self._run, predictor), examples
 

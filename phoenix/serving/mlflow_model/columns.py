@@ -9,10 +9,12 @@ from phoenix.data.options import DataFormat
 from phoenix.data.samples import INPUT
 from phoenix.features.exporting.signatures import TensorSpec
 from phoenix.features.input_names import column_name
+from phoenix.features.transforms.category import CategoryTransform
 from phoenix.features.transforms.column import ColumnTransform
 from phoenix.features.transforms.date import DateTransform
 from phoenix.features.transforms.number import NumberTransform
 from phoenix.serving.interface import Input, Interface, Output
+from phoenix.serving.mlflow_model.pandas_reading import category_spellings
 
 _ROWS_OF_A_TABLE, _OTHER_SAMPLES = 4096, 16  # in one call
 
@@ -73,6 +75,8 @@ def _table_column(column: ColumnTransform, decimal_mark: str) -> Record:
     if isinstance(column, DateTransform):
         order = column.day_first, column.dotted_day_first
         return about | {"kind": "date", "order": order, "read_as_missing": column.trend.read_as_missing}
+    if isinstance(column, CategoryTransform):
+        return about | {"kind": "category", "spellings": category_spellings(column)}
     if not column.holds_numbers:
         return about
     number = column if isinstance(column, NumberTransform) else NumberTransform(column.name, 0, 2, False)

@@ -20,7 +20,7 @@ class Model:
         self._saved_model = tf.saved_model.load(str(folder / "saved_model"))
 
     def predict(self, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        if model_input.empty:
+        if model_input.empty and len(model_input.columns):  # MLflow may have dropped every column.
             return pd.DataFrame(columns=[*self._about["leading"], *self._about["outputs"]])
         try:
             samples = Samples(model_input, self._about)

@@ -31,6 +31,8 @@ class Samples:
     """Holds the rows to predict. In a table of steps, all the rows of one sequence are a sample."""
 
     def __init__(self, frame: pd.DataFrame, about: dict[str, Any]) -> None:
+        plain = {padded: name for name, padded in about["padded_names"].items() if name not in frame}
+        frame = frame.rename(columns=plain)
         self._about, self._index = about, frame.index
         self._cells = [(column, _read(frame, column)) for column in about["inputs"]]
         self._ids: Any = None  # of a long table's sequences, and below the rows of each
@@ -94,6 +96,13 @@ def _text(cell: Any, column: Column) -> str:
     if isinstance(cell, float) and cell.is_integer():  # pandas makes floats of integers with gaps.
         return str(int(cell))
     return "" if cell is None else (cell.decode() if isinstance(cell, bytes) else str(cell)).strip()
+
+
+def _category(cell: Any, column: Column) -> str:
+    """Restores a category that pandas has read as a number, such as 1.10, or as missing, such as NA."""
+    is_number = isinstance(cell, float) or (type(cell) is int and abs(cell) < 2**53)
+    value = "nan" if cell is None else repr(float(cell)) if is_number else None
+    return column["spellings"].get(value) or _text(cell, column)
 
 
 def _number(cell: Any, column: Column) -> float:
@@ -166,6 +175,7 @@ _READERS: dict[str, Callable[[Any, Column], Any]] = {
     "number": _number,
     "date": _date,
     "text": _text,
+    "category": _category,
     "file": _file,
     "words": _words,
     "array": _array,

@@ -27,8 +27,9 @@ _OWN_IMPORT = re.compile(r"^from phoenix[\w.]*(\.\w+) import", re.MULTILINE)
 _TYPES = {"b": "boolean", "i": "long", "u": "long", "f": "double", "M": "datetime", "O": "string"}
 
 
-def write_mlflow_files(folder: Path, columns: Record) -> None:
+def write_mlflow_files(folder: Path, columns: Record, padded_names: dict[str, str]) -> None:
     """Adds all that MLflow needs to a folder that has the SavedModel."""
+    columns = columns | {"padded_names": padded_names}
     data = folder / Path(SAVED_MODEL_IN_MLFLOW).parent
     (data / "columns.json").write_text(json.dumps(columns, indent=1))
     python, requirements = platform.python_version(), _requirements()
@@ -100,6 +101,9 @@ def _inputs(columns: Record) -> list[Record]:
         is_lone_file = one["kind"] == "file" and len(columns["inputs"]) == 1
         specs[one["name"]] = {"type": "binary" if is_lone_file else "any", "required": "vector" not in one}
         specs |= {one["vector"]: {"type": "any", "required": False}} if "vector" in one else {}
+    for name, padded in columns["padded_names"].items():
+        if name in specs:  # MLflow drops a column that is not listed, and the loader requires one of the two.
+            specs[name] = specs[padded] = specs[name] | {"required": False}
     return [{"name": name} | spec for name, spec in specs.items()]
 
 
