@@ -72,12 +72,12 @@ class Destination:
         """Refuses to go on if a file that no export wrote is at one of these paths."""
         earlier = self._earlier_files()
         for path in beside:
-            if os.path.lexists(path) and not (path in earlier and path.is_file()):
+            if os.path.lexists(path) and not (path in earlier and self._is_unchanged(path)):
                 raise _in_the_way(path)
 
     def fill(self, write: Callable[[Path], Draft], card_of: Callable[[Record], str]) -> Record:
         """Has `write` put a model at a temporary path, moves all into place, and returns the findings."""
-        out, earlier = self.path, self._earlier_files()
+        out, earlier = self.path, set(filter(self._is_unchanged, self._earlier_files()))
         try:
             out.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(prefix=".phoenix-", dir=out.parent) as folder:
@@ -91,6 +91,9 @@ class Destination:
                     description = _complete_folder(model, description, copies)
                 elif self.form == "source":
                     description |= {"sha256": _digests(model)}
+                else:
+                    own = {path.name: hashlib.sha256(x).hexdigest() for path, x in draft.beside.items()}
+                    description |= {"sha256": {out.name: _digest(model)} | own}
                 about = _as_json(description)
                 beside = draft.beside | {self.card: card, self.description: about}
                 for path, content in beside.items():
@@ -107,9 +110,9 @@ class Destination:
         return findings
 
     def _require_an_export(self) -> None:
-        """Refuses what no export wrote. A folder that its user has changed is no longer Phoenix's."""
+        """Refuses what no export wrote. What its user has changed is no longer Phoenix's."""
         if self.form not in (*_SELF_CONTAINED, "source"):
-            if not (self.path.is_file() and _format_in(self.description) == self.form):
+            if not (_format_in(self.description) == self.form and self._is_unchanged(self.path)):
                 raise _in_the_way(self.path)
             return
         try:
@@ -121,6 +124,13 @@ class Destination:
                 f"{self.path} is not an earlier export as Phoenix wrote it: {min(changed)} has been added, "
                 "changed or removed. Move the folder, or choose another --out."
             )
+
+    def _is_unchanged(self, file: Path) -> bool:
+        """Tells whether a file has a digest that the description records. Earlier releases recorded none."""
+        with contextlib.suppress(OSError, ValueError, AttributeError):
+            digests = json.loads(self.description.read_bytes()).get("sha256")
+            return file.is_file() and (digests is None or _digest(file) in digests.values())
+        return False
 
     def _changed_files(self) -> set[str]:
         """Names the files in which the folder differs from the export that was written there."""
@@ -196,13 +206,19 @@ def _digests(folder: Path) -> dict[str, str]:
         if path.is_symlink() or not (path.is_file() or path.is_dir()):
             digests[name.as_posix()] = ""
         elif path.is_file():
-            with path.open("rb") as file:
-                digests[name.as_posix()] = hashlib.file_digest(file, "sha256").hexdigest()
+            digests[name.as_posix()] = _digest(path)
     return digests
 
 
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def _in_the_way(path: Path) -> UserError:
-    return UserError(f"{path} exists, and is not an earlier export. Remove it, or choose another --out.")
+    return UserError(
+        f"{path} exists, and is not an earlier export as Phoenix wrote it. Move it, or choose another --out."
+    )
 
 
 def _format_in(description: Path) -> str | None:

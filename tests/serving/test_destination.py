@@ -58,3 +58,18 @@ def test_a_saved_model_without_digests_is_replaced_unless_it_has_gained_a_file()
     mine.unlink()
     export("saved_model", "new")
     assert Path("model/saved_model.pb").read_text() == "new"
+
+
+@pytest.mark.parametrize("name", ["model.c", "model.h"])
+def test_an_edited_file_or_header_is_kept(name):
+    def export_c():
+        destination = Destination("c", Path("model.c"))
+        destination.require_room_for([destination.header])
+        draft = Draft({"phoenix_export": "c", "header_file": "model.h"}, {}, {destination.header: b"header"})
+        destination.fill(lambda file: append(file, "array") or draft, lambda findings: "A card")
+
+    export_c()
+    export_c()
+    append(Path(name), "mine")
+    with pytest.raises(UserError, match=f"{name} exists"):
+        export_c()

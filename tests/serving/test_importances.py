@@ -52,7 +52,8 @@ def test_an_importance_is_the_rise_in_the_rmse_when_a_whole_column_is_shuffled(c
         == phoenix.load("run").explain()
         == [{"input": k} | v for k, v in found.items()]
     )
-    in_memory = phoenix.explain("run", frame[["noise", "soil"]][:700], frame["=price"][:700])
+    with pytest.warns(UserWarning, match="trained on 700 of the 700 rows"):
+        in_memory = phoenix.explain("run", frame[["noise", "soil"]][:700], frame["=price"][:700])
     assert in_memory[0]["low"] < truth < in_memory[0]["high"] != found["soil"]["high"]
     assert "on 300 of 1,500 held-out rows" in cli("explain", "run", "--max_rows", 300).ok().err
 
