@@ -28,8 +28,8 @@ _CATEGORY_WORDS = {
     *("type", "category", "class", "kind", "segment", "brand", "make", "manufacturer", "model", "genre"),
     *("department", "occupation", "industry", "sector", "language", "currency", "species", "variety"),
     *("location", "airport", "carrier", "channel", "color", "colour", "status", "label"),
+    *("store", "shop", "branch", "outlet", "product", "item", "sku", "station", "ticker", "merchant"),
 }
-_LASTING_WORDS = {"store", "shop", "branch", "outlet", "product", "item", "sku", "station", "ticker"}
 _MOMENT_WORDS = _TIME_WORDS - {"age", "season", "hour", "minute", "second"} | {"period"}
 _TIMESTAMP_WORDS = {"ts", "dt", "at", "unix", "created"}
 _FIXED_DATE_WORDS = {"birth", "birthday", "birthdate", "dob", "born", "built", "founded", "expiry"}
@@ -72,11 +72,6 @@ def is_category(name: str) -> bool:
     """Accepts names such as "region", "product_type" and "country_id", and those of times, such as "age"."""
     is_a_time = mentions_time(name) and not mentions_id(name)
     return not is_subject(name) and (is_a_time or _has_any(name, _CATEGORY_WORDS))
-
-
-def is_lasting(name: str) -> bool:
-    """Accepts names such as "store" and "product_id", of things that new rows are mostly about again."""
-    return not is_subject(name) and _has_any(name, _LASTING_WORDS)
 
 
 def is_moment(name: str) -> bool:

@@ -68,17 +68,13 @@ def _as_groups(
     sums = np.column_stack([np.bincount(groups, column) for column in centred.T])
     errors = centred - (sums[groups] - centred) / sizes[groups, None]  # of the mean of each row's fellows
     explained = float(1 - np.square(errors).sum() / (np.square(centred).sum() or 1))
-    means = sums / sizes[:, None]
-    if names.is_lasting(name):  # New rows are of the same stores, unless the label is a store's own.
-        is_constant = np.allclose(centred, means[groups], atol=1e-6 * centred.std())
-        return GroupCandidate(name, groups, _RATIO_OF_AN_ID, explained, True) if is_constant else None
     if is_subject:
         return GroupCandidate(name, groups, _RATIO_OF_A_SUBJECT, explained, True)
     if is_id:
         return GroupCandidate(name, groups, _RATIO_OF_AN_ID, explained, _are_many_or_together(groups))
     if explained < _LEAST_EXPLAINED:
         return None
-    is_an_id = not is_input or _looks_like_ids(table, name, rows, groups, means)
+    is_an_id = not is_input or _looks_like_ids(table, name, rows, groups, sums / sizes[:, None])
     return GroupCandidate(name, groups, _RATIO_OF_ANY_OTHER, explained, is_an_id)
 
 

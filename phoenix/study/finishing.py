@@ -51,10 +51,19 @@ def finish(
         _close_with_a_refit(plan, recorder, executor, observer, clock, measurer, may_lengthen=may_lengthen)
     else:
         _close_with_an_ensemble(plan, recorder, executor, observer, clock)
-    # It is stored, since a provider's metric cannot be computed by a command that lacks its module.
-    if (best := recorder.run.best_trial()) and (
-        found := compute_estimate(recorder.run, best)
-    ) != best.estimate:
+    _record_the_estimate(recorder)
+
+
+def _record_the_estimate(recorder: Recorder) -> None:
+    """Stores the winner's, since a command that lacks a provider's module cannot compute its metric.
+
+    An earlier winner's is dropped, because it did not allow for the trials that have come since.
+    """
+    if not (best := recorder.run.best_trial()):
+        return
+    for earlier in [one for one in recorder.history.trials.values() if one.estimate and one.id != best.id]:
+        recorder.change(earlier.id, estimate=None)
+    if (found := compute_estimate(recorder.run, best)) != best.estimate:
         recorder.change(best.id, estimate=found)
 
 

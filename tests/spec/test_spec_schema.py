@@ -44,7 +44,7 @@ def test_published_fields_keep_their_numbers_types_and_defaults(reference):
                 assert getattr(text_format.Parse(f"{name}: {default}", holder), name) == field.default_value
     ours = ("DataSpec", "TrainingSpec", "BudgetSpec", "ResourcesSpec", "HarmonicaSpec")
     ours += ("ClosingEnsembleSpec", "ReplayStep", "ConstraintsSpec", "PretrainedSpec", "GraphNode")
-    ours += ("BlockParameter", "CellsSpec")
+    ours += ("BlockParameter", "CellsSpec", "ErrorCost")
     below_100 = {
         field.full_name
         for message in known.values()
