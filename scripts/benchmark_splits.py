@@ -1,6 +1,6 @@
 """The reported loss beside the true one, on a grouped and an ordered table, with no flag and on random folds.
 
-python scripts/benchmark_splits.py FOLDER [--seconds 60] [--repeats 3]
+python scripts/benchmark_splits.py FOLDER [--seconds 60] [--repeats 4]
 
 FOLDER holds parkinsons.csv and bike-sharing.csv; docs/benchmarks.md credits them.
 """
@@ -27,7 +27,7 @@ def following_months(table: pd.DataFrame, repeat: int) -> tuple[pd.DataFrame, pd
     return table[:end], table[end : end + len(table) // 5]
 
 
-CASES = {"parkinsons": ("total_UPDRS", new_patients), "bike-sharing": ("cnt", following_months)}
+CASES = {"parkinsons": ("total_UPDRS", new_patients, 4), "bike-sharing": ("cnt", following_months, 3)}
 
 
 def reported_and_true(
@@ -52,13 +52,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seconds", type=int, default=60)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=4)
     parser.add_argument("--only", default=",".join(CASES))
     given = parser.parse_args()
     print("| Table | Repeat | Folds | Reported | Its interval | True | True, of the training mean |")
     for name in given.only.split(","):
-        label, split = CASES[name]
-        for repeat in range(given.repeats):
+        label, split, most = CASES[name]
+        for repeat in range(min(given.repeats, most)):
             train, test = split(pd.read_csv(given.folder / f"{name}.csv"), repeat)
             trivial = np.sqrt(np.square(test[label] - train[label].mean()).mean())
             for title, key in {"no flag": None, "random": "none"}.items():

@@ -21,6 +21,7 @@ class Split:
     """
 
     folds: tuple[tuple[Array, Array], ...]
+    stops_together: bool = False  # whether all folds keep the step of their lowest mean loss
 
     @classmethod
     def from_fold_of_row(cls, fold_of_row: Array) -> Self:

@@ -1,6 +1,6 @@
 """Says which rows each fold trains and validates on, and which rows are not independent of each other."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, Self
 
@@ -11,6 +11,8 @@ from phoenix.core.dataset import ALWAYS_TRAINED, Split
 
 # "given" folds come from the user's column of folds, splitter or validation file.
 SplitBy = Literal["rows", "group", "time", "given"]
+
+_FEW_GROUPS = 30  # in a fold
 
 
 @dataclass(frozen=True)
@@ -39,10 +41,16 @@ class Folds:
 
     @cached_property
     def split(self) -> Split:
+        # A fold that stops by a handful of subjects picks the step that happens to suit them.
+        groups = len(np.unique(self.groups))
+        together = self.by in ("group", "given") and groups < min(
+            _FEW_GROUPS * len(self), len(self.groups) / 2
+        )
         if self.trained is None:
-            return Split.from_fold_of_row(self.of_row)
+            return replace(Split.from_fold_of_row(self.of_row), stops_together=together)
         rows = np.arange(len(self.of_row), dtype=np.int32)
-        return Split(tuple((rows[own], rows[self.of_row == fold]) for fold, own in enumerate(self.trained)))
+        pairs = ((rows[own], rows[self.of_row == fold]) for fold, own in enumerate(self.trained))
+        return Split(tuple(pairs), together)
 
     @property
     def training_rows(self) -> int:

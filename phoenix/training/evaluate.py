@@ -140,6 +140,8 @@ class _JobGroup:
         bag = [FoldModel(job, n, data, self.plan.batch_size, logits) for n in range(len(data.host.split))]
         if not len(bag[-1].validation_rows):  # It trains on all rows, for as long as any fold improves.
             bag[-1].guides = bag[:-1]
+        for fold in bag if data.host.split.stops_together else ():
+            fold.peers = bag
         return bag
 
     def _workspace(self, layout: ProgramLayout, phase: PhaseTimes) -> Workspace:

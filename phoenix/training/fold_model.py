@@ -38,6 +38,7 @@ class FoldModel:
         self._lengths = data.varied_lengths
         self._pool = _BATCHES_SORTED_TOGETHER * batch_size
         self.guides: Sequence[FoldModel] = ()  # the folds that stop it, if it has no validation rows itself
+        self.peers: Sequence[FoldModel] = ()  # the folds whose mean loss stops it, in place of its own
         self._epoch: tuple[int, Array] | None = None
 
         self.step = 0
@@ -48,6 +49,7 @@ class FoldModel:
         self.validations_since_best = 0
         self.best_weights: NamedArrays = {}
         self.best_logits: Array = untrained
+        self._last_logits = self.best_logits
 
     def sample(self, start: int, count: int) -> Array:
         """Returns rows and their dropout noise, at these positions of an endless sequence of epochs.
@@ -72,20 +74,25 @@ class FoldModel:
         pool = np.arange(len(rows)) // self._pool
         return rows[np.lexsort((self._lengths[rows] * (-1) ** pool, pool))]
 
-    def validate(self, logits: Array, patience: int) -> bool:
-        """Returns whether these are the best logits so far. If so, the caller sets `best_weights`.
+    def score(self, logits: Array) -> None:
+        """Takes the logits of its validation rows, and fails if they have diverged."""
+        if self.guides:
+            return
+        self._last_logits, self.last_loss = logits, self._loss(logits)
+        if not self.last_loss < self._diverged_loss:
+            self.fail(f"diverged: validation loss {self.last_loss:.3g} at step {self.step}")
+
+    def validate(self, patience: int) -> bool:
+        """Returns whether the last `score` is the best so far. If so, the caller sets `best_weights`.
 
         A refit has trained on these rows, so they only show whether it has diverged, and its latest are best.
         """
         if self.guides:  # They come before it in the stacks, so they have just been validated.
             self.done = all(fold.done for fold in self.guides)
             return any(fold.step == self.step and not fold.validations_since_best for fold in self.guides)
-        loss = self.last_loss = self._loss(logits)
-        if not loss < self._diverged_loss:
-            self.fail(f"diverged: validation loss {loss:.3g} at step {self.step}")
-            return False
+        loss = sum(fold.last_loss for fold in self.peers) / len(self.peers) if self.peers else self.last_loss
         if loss < self.best_loss or self.job.candidate.kind == "refit":
-            self.best_loss, self.best_logits, self.validations_since_best = loss, logits, 0
+            self.best_loss, self.best_logits, self.validations_since_best = loss, self._last_logits, 0
             return True
         self.validations_since_best += 1
         self.done = self.validations_since_best == patience

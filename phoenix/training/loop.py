@@ -186,8 +186,11 @@ class TrainingLoop:
                 trial.reach_rung()
 
     def _validate(self, trials: list[_RunningTrial]) -> None:
+        ids = {trial.id for trial in trials}
         for stack in self._stacks:
-            stack.validate({trial.id for trial in trials})
+            stack.score(ids)
+        for stack in self._stacks:
+            stack.keep_improved(ids)
         for trial in trials:
             trial.extend_curve(self._step)
 

@@ -73,13 +73,17 @@ class Stack:
             if not finite[place]:
                 model.fail("diverged: the training loss is not finite")
 
-    def validate(self, trials: Collection[int]) -> None:
-        """Scores the live models of these trials, and keeps the weights of those that improved."""
-        if not (live := self.live(trials)):
-            return
+    def score(self, trials: Collection[int]) -> None:
+        """Scores the live models of these trials on their validation rows."""
         with self._phase("evaluate"):
-            logits, patience = self._validation_logits(), self._plan.patience
-            improved = [(place, model) for place, model in live if model.validate(logits[place], patience)]
+            logits = self._validation_logits() if self.live(trials) else []
+            for place, model in self.live(trials):
+                model.score(logits[place])
+
+    def keep_improved(self, trials: Collection[int]) -> None:
+        """Keeps the weights of those that have improved. Every stack must have been scored first."""
+        patience = self._plan.patience
+        improved = [(place, model) for place, model in self.live(trials) if model.validate(patience)]
         with self._phase("save"):
             weights = _on_host(self.state.validated) if improved else []
             for place, model in improved:

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from phoenix.core.arrays import Array
-from phoenix.core.dataset import Dataset, Split
+from phoenix.core.dataset import Dataset
 from phoenix.core.schema import InputField, Schema
 
 _NEIGHBOURS = 5
@@ -50,7 +50,7 @@ def with_synthetic_rows(real: Dataset, count: int, seed: int) -> Dataset:
         numbers = len(real) + fold * count + np.arange(count, dtype=np.int32)
         folds.append((np.concatenate([training, numbers]), validation))
     rows, inputs = np.concatenate(origins), {field.name: np.concatenate(features)}
-    targets, weights, split = real.targets[rows], real.weights[rows], Split(tuple(folds))
+    targets, weights, split = real.targets[rows], real.weights[rows], replace(real.split, folds=tuple(folds))
     return replace(real, inputs=inputs, targets=targets, weights=weights, split=split, real=real)
 
 

@@ -70,6 +70,7 @@ def test_no_group_is_on_both_sides_and_its_column_is_no_input(folds):
     plan = plan_of(VISITS, "score", split_by_group="Patient", folds=folds)
     assert_apart(plan.folds, VISITS["patient"])
     assert inputs_of(plan) == ["height", "weight", "dose"]
+    assert plan.folds.split.stops_together == (folds != 1)
     halves = pd.Series(plan.validation.parts(2)).groupby(VISITS["patient"][plan.validation.rows].to_numpy())
     assert halves.nunique().max() == 1
 

@@ -11,6 +11,7 @@ from helpers.toy_training import STACKED, assert_alike, job, toy_data
 
 from phoenix.blocks import register_block
 from phoenix.core.candidate import TrialConfig
+from phoenix.core.curves import curve_points
 from phoenix.data.splits import split_by_time
 from phoenix.features.targets.loss import task_losses
 from phoenix.models.bags import build_bag, predict_logits
@@ -312,3 +313,18 @@ def test_a_network_without_validation_rows_is_kept_as_it_was_when_a_fold_last_im
     assert (
         predict_logits(last, DATA.host.schema, DATA.host.inputs).argmax(1) == DATA.host.targets
     ).mean() > 0.7
+
+
+@pytest.mark.parametrize("stack_bytes", [STACKED, 0])
+def test_folds_that_stop_together_all_keep_the_step_of_their_lowest_mean_loss(stack_bytes):
+    split = dataclasses.replace(DATA.host.split, stops_together=True)
+    options = {"data": ResidentData(dataclasses.replace(DATA.host, split=split)), "stack_bytes": stack_bytes}
+    plan, overfits = dataclasses.replace(PLAN, steps=600, patience=3), regularized(learning_rate=0.05)
+    (whole,) = train(overfits, plan=plan, **options)
+    best_step, lowest = min(curve_points(whole.curve), key=lambda point: point[1])
+    assert whole.steps == best_step + 3 * plan.validate_every
+    losses = (
+        task_losses(DATA.host.schema, DATA.host.targets[x], DATA.host.weights[x])[0].mean(whole.logits[x])
+        for x in DATA.validation_rows
+    )
+    assert np.mean(list(losses)) == pytest.approx(lowest, rel=1e-3)
