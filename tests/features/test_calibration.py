@@ -147,3 +147,8 @@ def test_a_regression_is_shrunk_only_if_it_overshoots_by_much(slope, expected):
     assert found == pytest.approx(expected, rel=0.05)
     shrunk = replace(target, decision=Decision(found)).predictions(np.array([[0.0], [1]]))["prediction"]
     assert shrunk == pytest.approx([50, 50 + 10 / found])
+
+
+def test_a_few_rows_without_an_error_do_not_make_a_model_surer():
+    labels = np.arange(150) % 2
+    assert temperature(TWO, 3.5 * np.eye(2)[labels], labels) == 1

@@ -15,6 +15,7 @@ _MOST_VALUES = 100_000  # Every trial is calibrated, so this bounds the coordina
 # The held-out log-likelihood must rise by this much. Calibrated logits do that about one time in twenty.
 _MARGIN = 1.0
 _RANGE = 0.25, 20.0  # Rows that are all right would otherwise drive the temperature to 0.
+_LEAST_LOSS_TO_SHARPEN = 20  # in all, which is that of about ten errors. Fewer cannot show what one costs.
 # The mean of the folds varies less than each fold does, which already shrinks a regression a little.
 _LEAST_SHRINKAGE = 1.1
 
@@ -53,6 +54,8 @@ def fit_temperature(target: Target, logits: Array, labels: Array, weights: Array
 
     temperature = best_on(slice(None))
     if not target.has_probabilities and temperature < _LEAST_SHRINKAGE:
+        return 1.0
+    if temperature < 1 and weights @ before < _LEAST_LOSS_TO_SHARPEN:
         return 1.0
     if not helps(np.array([temperature])):  # If it fails even on its own rows, the cross-fitting is spared.
         return 1.0
