@@ -68,10 +68,6 @@ class ValidatedLabels:
     folds: Array
     groups: Array  # Entries that share a number must be resampled and held out together.
 
-    def parts(self, count: int) -> Array:
-        """Assigns the entries to `count` parts, by whole groups."""
-        return deal(self.groups, count)
-
 
 def deal(groups: Array, count: int) -> Array:
     """Assigns whole groups to `count` parts at random, in the same way each time."""

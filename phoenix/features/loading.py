@@ -136,11 +136,13 @@ class LoadedData:
     def baseline_logits(self, folds: Folds) -> Array:
         """Returns the validation logits of a model that always predicts the classes' shares, or the mean."""
         fold_of_entry, trained = self.validated(folds).folds, ~folds.is_validated
-        sources: list[Array | slice] = [trained if trained.any() else slice(None)] * len(folds)
+
+        def fitted_to(rows: Array | slice) -> Array:
+            return self.pipeline.targets.baseline_logits(*self.rows.labelled(rows))
+
         if folds.by == "time":  # Like a network, it knows all that came before the fold, and nothing else.
-            sources = [training for training, _ in folds.split.folds]
-        logits = [self.pipeline.targets.baseline_logits(*self.rows.labelled(rows)) for rows in sources]
-        return np.array(logits)[fold_of_entry]
+            return np.array([fitted_to(rows) for rows, _ in folds.split.folds[:-1]])[fold_of_entry]
+        return np.tile(fitted_to(trained if trained.any() else slice(None)), (len(fold_of_entry), 1))
 
 
 def load_data(

@@ -66,9 +66,7 @@ def student_settings(run: Run, teacher: Trial, student: Candidate) -> Settings:
 
 def require_teachers_data(source: Run, fingerprints: Mapping[str, str], fold_of_row: Array) -> None:
     """Raises a UserError unless the data and folds are those that the teacher was trained on."""
-    theirs = source.manifest.fingerprints
-    is_same = all(fingerprints.get(role) == theirs.get(role) for role in ("training", "validation"))
-    if not is_same or not np.array_equal(fold_of_row, source.fold_of_row()):
+    if not source.was_trained_on(fingerprints) or not np.array_equal(fold_of_row, source.fold_of_row()):
         raise UserError(
             f"The data or its folds are not those of {source.path}. "
             "Train the teacher on them first, with `phoenix replay`, and distil that run."

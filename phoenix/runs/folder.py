@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -214,6 +214,11 @@ class Run:
                 f"Train it again with: phoenix {again} {self.path} --trial {trial.id}"
             )
         return read_arrays(self.array_file(trial.weights), wanted)
+
+    def was_trained_on(self, fingerprints: Mapping[str, str]) -> bool:
+        """Tells whether these are the fingerprints of its training data and of its validation data."""
+        own = self.manifest.fingerprints
+        return all(fingerprints.get(role) == own.get(role) for role in ("training", "validation"))
 
     def fold_of_row(self) -> Array:
         """Returns the fold that validates on each row."""

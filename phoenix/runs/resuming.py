@@ -66,10 +66,8 @@ def reads_data_alike(run: Run, settings: Settings) -> bool:
 
 def splits_alike(run: Run, settings: Settings, fingerprints: Mapping[str, str], rows: int) -> bool:
     """Returns whether a replay or a student has the run's rows, and asks for no other split of them."""
-    theirs = run.manifest.fingerprints
-    is_same_data = all(fingerprints.get(role) == theirs.get(role) for role in ("training", "validation"))
     is_same_request = all(settings.get(path) == run.settings.get(path) for path in _OF_THE_SPLIT)
-    return is_same_data and is_same_request and len(run.fold_of_row()) == rows
+    return run.was_trained_on(fingerprints) and is_same_request and len(run.fold_of_row()) == rows
 
 
 def differences(first: Settings, resolved: Settings, requested: Settings) -> list[str]:

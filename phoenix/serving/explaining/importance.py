@@ -5,18 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy  # Its submodules load when they are first used.
 
 from phoenix.core.arrays import Array, NamedArrays
 from phoenix.core.errors import UserError
 from phoenix.features.pipeline import Pipeline
+from phoenix.features.targets.confidence import Noise
 from phoenix.features.targets.loss import task_losses
 from phoenix.serving.explaining.examples import Examples
 from phoenix.serving.explaining.inputs import RawInput, exchanged, raw_inputs
 from phoenix.serving.explaining.networks import Networks
 from phoenix.serving.explaining.screening import most_sensitive
 
-LEVEL = 0.95
 FEWEST_ROWS = 50  # however costly the model is
 
 _ENOUGH_ROWS, _MOST_ROWS, _MOST_VALUES, _MOST_SHUFFLES = 200, 10_000, 1 << 26, 10
@@ -156,7 +155,7 @@ class _Loss:
         own = -self._slope(before) * (plain - shares * before)
         paired = self._slope(after) * (shuffled - shares * after) / len(shuffled)
         error = _standard_error(own, paired, self._groups, self._groups[donors])
-        margin = float(scipy.special.stdtrit(self._groups.max(), (1 + LEVEL) / 2)) * error
+        margin = Noise(error, self._groups.max()).quantile() * error
         return Importance(name, rise, rise - margin, rise + margin)
 
     def _slope(self, mean: float) -> float:
