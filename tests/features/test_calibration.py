@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.optimize import minimize_scalar
 from scipy.special import expit, softmax
 
 from phoenix.core.decision import Decision
 from phoenix.core.errors import UserError
 from phoenix.core.metrics import METRICS, ErrorCosts
+from phoenix.features.targets import calibration
 from phoenix.features.targets.calibration import fit_temperature
 from phoenix.features.targets.classes import ClassTarget
 from phoenix.features.targets.regression import RegressionTarget
@@ -54,6 +56,24 @@ def test_the_temperature_undoes_too_much_or_too_little_confidence(target, surene
 
 def test_calibrated_logits_are_nearly_always_left_alone():
     assert sum(temperature(TWO, *sample(TWO, 500, seed)) != 1 for seed in range(40)) <= 4
+
+
+def test_each_part_gets_the_best_temperature_of_the_others_however_far_apart_they_are():
+    logits, labels = sample(TWO, 1000)
+    parts = np.arange(1000) % 5
+    logits, tried = logits * np.array([1, 1, 2, 0.5, 12])[parts, None], {}
+
+    def losses(log):
+        return np.bincount(parts, TWO.loss(logits / np.exp(log), labels))
+
+    def try_one(log):
+        return tried.setdefault(log, losses(log)).sum()
+
+    minimize_scalar(try_one, bounds=np.log([0.25, 20]), options={"xatol": 0.005})
+    found = calibration._cross_fitted(tried, try_one)
+    fits = [minimize_scalar(lambda log, own=own: np.delete(losses(log), own).sum()) for own in range(5)]
+    assert found == pytest.approx([np.exp(fit.x) for fit in fits], rel=0.005)
+    assert len(tried) < 30  # A fit for each part would make it about 70.
 
 
 def test_copies_of_a_row_are_no_further_evidence():

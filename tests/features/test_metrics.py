@@ -74,14 +74,15 @@ def test_loss_means_the_tasks_own():
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("is_weighted", [False, True])
 @pytest.mark.parametrize("seed", range(24))
-def test_class_scores_equal_scikit_learns(seed):
+def test_class_scores_equal_scikit_learns(seed, is_weighted):
     """With ties, weights, classes that are never true or never predicted, and an unknown one."""
     rng = np.random.default_rng(seed)
     classes, rows = 2 + seed % 4, 12 + seed
     y_true, weights = (
         rng.integers(-(seed % 3 == 0), classes - (seed % 4 == 3), rows),
-        rng.uniform(0.1, 2, rows),
+        rng.uniform(0.1, 2, rows) if is_weighted else np.ones(rows),
     )
     counts = rng.integers(1, 4, (rows, classes))
     chances, positive = counts / counts.sum(axis=1, keepdims=True), 1 if classes == 2 else None
@@ -96,3 +97,20 @@ def test_class_scores_equal_scikit_learns(seed):
     }
     scores = score_classes(y_true, chances, weights, positive)
     assert {name: scores[name] for name in expected} == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("y_true", [np.array([0.5, 2, -1, 7]), np.full(4, 2.0)])
+@pytest.mark.parametrize("errors", [np.array([1, -0.5, 0, 3]), np.zeros(4)])
+def test_regression_scores_equal_scikit_learns(y_true, errors):
+    weights = np.array([1, 0.25, 2, 0.75], np.float32)
+    peers = {
+        "rmse": metrics.root_mean_squared_error,
+        "mae": metrics.mean_absolute_error,
+        "r2": metrics.r2_score,
+    }
+    expected = {name: peer(y_true, y_true + errors, sample_weight=weights) for name, peer in peers.items()}
+    assert score_regression(y_true, y_true + errors, weights) == pytest.approx(expected, rel=1e-12)
+
+
+def test_one_row_has_no_r2():
+    assert score_regression(np.ones(1), np.zeros(1), np.ones(1)) == {"rmse": 1, "mae": 1, "r2": None}

@@ -3,8 +3,10 @@
 A regression's logit is 0 at the label's mean, so its temperature is the inverse of the calibration slope.
 """
 
+from collections.abc import Callable
+
 import numpy as np
-from scipy.optimize import minimize_scalar
+import scipy  # Its submodules load when they are first used.
 
 from phoenix.core.arrays import Array
 from phoenix.core.folds import deal
@@ -18,6 +20,7 @@ _RANGE = 0.25, 20.0  # Rows that are all right would otherwise drive the tempera
 _LEAST_LOSS_TO_SHARPEN = 20  # in all, which is that of about ten errors. Fewer cannot show what one costs.
 # The mean of the folds varies less than each fold does, which already shrinks a regression a little.
 _LEAST_SHRINKAGE = 1.1
+_SPLINE_POINTS, _NEAR = 2000, 0.01  # The last is a difference between logarithms of temperatures.
 
 
 def fit_temperature(target: Target, logits: Array, labels: Array, weights: Array, groups: Array) -> float:
@@ -36,14 +39,13 @@ def fit_temperature(target: Target, logits: Array, labels: Array, weights: Array
     if not target.has_probabilities:  # This makes the squared error a log-likelihood.
         weights = weights / (2 * np.average(before, weights=weights) or 1)
 
-    def best_on(some: Array | slice) -> float:
-        own, own_labels, own_weights = logits[some], labels[some], weights[some]
-        found = minimize_scalar(
-            lambda log: own_weights @ target.loss(own / np.exp(log), own_labels),
-            bounds=np.log(_RANGE),
-            options={"xatol": 0.005},
-        )
-        return float(np.exp(found.x))
+    logits, parts = np.asfortranarray(logits), deal(groups, _PARTS)  # A loss reads a class at a time.
+    tried: dict[float, Array] = {}  # each part's loss, by the logarithm of the temperature
+
+    def loss_at(log: float) -> float:
+        losses = weights * target.loss(logits / np.exp(log), labels)
+        tried[log] = np.bincount(parts, losses)
+        return float(losses.sum())
 
     def helps(temperatures: Array) -> bool:
         gains = weights * (before - target.loss(logits / temperatures[:, None], labels))
@@ -52,13 +54,30 @@ def fit_temperature(target: Target, logits: Array, labels: Array, weights: Array
         dependence = np.square(np.bincount(groups, noise)).sum() / max(noise @ noise, 1e-30)
         return bool(gains.sum() > _MARGIN * max(dependence, 1))
 
-    temperature = best_on(slice(None))
+    found = scipy.optimize.minimize_scalar(loss_at, bounds=np.log(_RANGE), options={"xatol": 0.005})
+    temperature = float(np.exp(found.x))
     if not target.has_probabilities and temperature < _LEAST_SHRINKAGE:
         return 1.0
     if temperature < 1 and weights @ before < _LEAST_LOSS_TO_SHARPEN:
         return 1.0
     if not helps(np.array([temperature])):  # If it fails even on its own rows, the cross-fitting is spared.
         return 1.0
-    parts = deal(groups, _PARTS)
-    cross_fitted = np.array([best_on(parts != part) for part in range(_PARTS)])
-    return round(temperature, 3) if helps(cross_fitted[parts]) else 1.0
+    return round(temperature, 3) if helps(_cross_fitted(tried, loss_at)[parts]) else 1.0
+
+
+def _cross_fitted(tried: dict[float, Array], try_one: Callable[[float], object]) -> Array:
+    """Returns, for each part, the best temperature of the other parts.
+
+    Their loss is smooth, so a spline through those that the fit on all rows has `tried` spares five more
+    fits. Where its minimum is far from all of them, as it may be with few groups, `try_one` adds that too.
+    """
+    fine = np.linspace(np.log(min(_RANGE)), np.log(max(_RANGE)), _SPLINE_POINTS)
+    untried = {fine[0], fine[-1]}
+    while untried:
+        for log in untried:
+            try_one(log)
+        logs = np.array(sorted(tried))
+        spline = scipy.interpolate.CubicSpline(logs, [tried[log].sum() - tried[log] for log in logs])
+        best = fine[spline(fine).argmin(axis=0)]
+        untried = {log for log in best if np.abs(logs - log).min() > _NEAR}
+    return np.exp(best)

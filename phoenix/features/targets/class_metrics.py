@@ -1,6 +1,6 @@
 """Computes scikit-learn's metrics of classification, all in one pass.
 
-The coordinator scores every trial, and scikit-learn's own functions take 6 to 27 times as long, because each
+The coordinator scores every trial, and scikit-learn's own functions take many times as long, because each
 checks and sorts its arguments anew. The tests compare the two.
 """
 
@@ -14,8 +14,6 @@ from phoenix.core.decision import Floats
 from phoenix.core.metrics import Scores, finite_scores
 
 Costs = tuple[Floats, ...]  # by the actual class and then the predicted one; empty if none were given
-
-_VALUES_AT_ONCE = 1 << 13  # Scoring more at once would overflow the CPU's cache.
 
 
 def score_classes(
@@ -35,13 +33,8 @@ def score_classes(
     about = present[present >= 0] if positive is None else np.array([positive])
     given = np.where(y_true >= 0, probabilities[np.arange(len(y_true)), y_true], 0)
     with np.errstate(invalid="ignore", divide="ignore"):  # These rows may lack some classes.
-        step = max(_VALUES_AT_ONCE // len(y_true), 1)
-        areas = [
-            _areas(y_true == some[:, None], probabilities.T[some], weights)
-            for some in np.split(about, range(step, len(about), step))
-            if len(present) > 1
-        ]
-        roc_auc, pr_auc = np.hstack(areas).mean(axis=1) if areas else (math.nan, math.nan)
+        areas = [_areas(y_true == one, probabilities[:, one], weights) for one in about if len(present) > 1]
+        roc_auc, pr_auc = np.mean(areas, axis=0) if areas else (math.nan, math.nan)
     return finite_scores(
         log_loss=np.average(-np.log(np.maximum(given, 1e-15)), weights=weights),
         **score_decisions(y_true, y_pred, weights, probabilities.shape[1], positive, costs),
@@ -82,17 +75,27 @@ def score_counts(right: Array, actual: Array, claimed: Array, about: Array | lis
         }
 
 
-def _areas(is_positive: Array, scores: Array, weights: Array) -> Array:
-    """Returns the ROC AUC and the average precision of each row. Equal scores make one threshold."""
-    order = np.argsort(-scores)
-    scores, is_positive = (np.take_along_axis(values, order, 1) for values in (scores, is_positive))
-    ends, weights = np.diff(scores, append=-1) != 0, weights[order]
-    # Within a run of equal scores, the counts stay those of the last threshold.
-    running = (np.cumsum(weights * marks, axis=1) * ends for marks in (is_positive, ~is_positive))
-    found, wrong = (np.maximum.accumulate(counts, axis=1) for counts in running)
-    new = np.diff(found, prepend=0)
-    roc = (np.diff(wrong, prepend=0) * (found - new / 2)).sum(axis=1) / (found[:, -1] * wrong[:, -1])
-    return np.stack([roc, np.nan_to_num(np.nansum(new * found / (found + wrong), axis=1) / found[:, -1])])
+def _areas(is_positive: Array, scores: Array, weights: Array) -> tuple[float, float]:
+    """Returns the ROC AUC and the average precision, whose curves rise only at the positive rows' scores."""
+    positives, negatives = np.flatnonzero(is_positive), np.flatnonzero(~is_positive)
+    positives = positives[np.argsort(-scores[positives])]
+    thresholds, own, others = scores[positives], weights[positives], weights[negatives]
+    _, found = _weights_above(thresholds, thresholds, own)
+    ahead, wrong = _weights_above(thresholds, scores[negatives], others)
+    pairs = own.sum() * others.sum()
+    roc_auc = (pairs - own @ (ahead + wrong) / 2) / pairs  # A tie counts as half an error.
+    return roc_auc, np.nansum(own * (found / (found + wrong))) / (own.sum() or 1)
+
+
+def _weights_above(thresholds: Array, scores: Array, weights: Array) -> tuple[Array, Array]:
+    """Returns the weight of the scores that are above each threshold, and of those that are at least that."""
+    if (weights == 1).all():  # Sorting the scores alone is several times as fast.
+        ordered, totals = np.sort(-scores), np.arange(len(scores) + 1)
+    else:
+        order = np.argsort(-scores)
+        ordered, totals = -scores[order], np.append(0, np.cumsum(weights[order]))
+    above, at_least = ordered.searchsorted(-thresholds, "left"), ordered.searchsorted(-thresholds, "right")
+    return totals[above], totals[at_least]
 
 
 def score_tags(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.special import softmax
+import scipy  # Its submodules load when they are first used.
 
 from phoenix.core import ceilings
 from phoenix.core.arrays import Array, NamedArrays, Tensor
@@ -145,7 +145,11 @@ class ClassTarget(Target):
         return {"prediction": np.array(self.classes, object)[self.decide(probabilities)], **columns}
 
     def probabilities(self, logits: Array) -> Array:
-        return softmax(logits.astype(float) / self.decision.temperature, axis=1) if len(logits) else logits
+        return (
+            scipy.special.softmax(logits.astype(float) / self.decision.temperature, axis=1)
+            if len(logits)
+            else logits
+        )
 
     def decide(self, probabilities: Array) -> Array:
         decision, positive = self.decision, self.positive or 0
@@ -256,11 +260,12 @@ class ClassTarget(Target):
     def loss(logits: Array, targets: Array) -> Array:
         columns = np.ascontiguousarray(logits.T)  # NumPy reduces a short last axis slowly
         shifted = columns - columns.max(axis=0)
-        return np.log(np.exp(shifted).sum(axis=0)) - shifted[targets, np.arange(len(targets))]
+        own = shifted[targets, np.arange(len(targets))]
+        return np.log(np.exp(shifted, out=shifted).sum(axis=0)) - own
 
     @staticmethod
     def loss_gradient(logits: Array, targets: Array) -> Array:
-        return softmax(logits, axis=1) - (targets[:, None] == np.arange(logits.shape[1]))
+        return scipy.special.softmax(logits, axis=1) - (targets[:, None] == np.arange(logits.shape[1]))
 
     @staticmethod
     def training_loss(logits: Tensor, targets: Tensor, smoothing: Tensor | None) -> Tensor:

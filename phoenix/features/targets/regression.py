@@ -1,6 +1,5 @@
 """Handles a label that is a number."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Self
 
@@ -129,12 +128,12 @@ class RegressionTarget(Target):
 
 
 def score_regression(y_true: Array, y_pred: Array, weights: Array) -> Scores:
-    """Computes the RMSE, the MAE and R2."""
-    from sklearn import metrics  # This import is slow, and workers do not need it.
-
-    with warnings.catch_warnings(action="ignore"):  # scikit-learn warns of the R2 of a single row.
-        return finite_scores(
-            rmse=metrics.root_mean_squared_error(y_true, y_pred, sample_weight=weights),
-            mae=metrics.mean_absolute_error(y_true, y_pred, sample_weight=weights),
-            r2=metrics.r2_score(y_true, y_pred, sample_weight=weights),
+    """Computes the RMSE, the MAE and R2 as scikit-learn does, whose import and checks take far longer."""
+    y_true, weights = y_true.astype(float), weights.astype(float)
+    with np.errstate(all="ignore"):  # A diverged trial's errors may overflow.
+        errors, deviations = y_true - y_pred, y_true - np.average(y_true, weights=weights)
+        left, variance, mae = (
+            np.average(values, weights=weights) for values in (errors**2, deviations**2, np.abs(errors))
         )
+        r2 = 1 - left / variance if variance else float(left == 0)
+    return finite_scores(rmse=np.sqrt(left), mae=mae, r2=r2 if len(y_true) > 1 else np.nan)

@@ -8,10 +8,10 @@ that a value, such as a block, does much the same in any position.
 import math
 
 import numpy as np
-from scipy import linalg, optimize
+import scipy  # Its submodules load when they are first used.
 
 from phoenix.core.arrays import Array
-from phoenix.space.grid import Grid
+from phoenix.space.grid import INACTIVE, Grid
 
 _MOST_FITTED, _STOPPING = 90, {"maxfun": 14, "ftol": 1e-3}
 # The priors are log-normal. At the median relevance, two unrelated points are about this far apart.
@@ -36,8 +36,8 @@ class GaussianProcess:
         self._points, self._counts = points, self._value_counts(points)
         noise = (self._noise + _JITTER * len(points)) * np.eye(len(points))
         covariance = self._covariance(points).astype(float) + noise
-        factor = linalg.cholesky(covariance, lower=True, check_finite=False)
-        self._whitener = linalg.lapack.dtrtri(factor, lower=True)[0].astype(np.float32)
+        factor = scipy.linalg.cholesky(covariance, lower=True, check_finite=False)
+        self._whitener = scipy.linalg.lapack.dtrtri(factor, lower=True)[0].astype(np.float32)
         self._targets = targets
 
     def predict(self, points: Array, *others: Array) -> tuple[Array, ...]:
@@ -59,10 +59,10 @@ class GaussianProcess:
 
     def _distances(self, variable: int, points: Array, others: Array, scale: float = 1) -> Array:
         """Returns one variable's distances, from 0 to `scale`. They are computed once for each index."""
-        indices, inverse = np.unique(points[:, variable], return_inverse=True)
-        gaps = np.abs(indices[:, None] - others[:, variable])
+        own = points[:, variable]
+        gaps = np.abs(np.arange(INACTIVE, own.max(initial=0) + 1)[:, None] - others[:, variable])
         distances = gaps / (self._grid.sizes[variable] - 1) if self._grid.ordered[variable] else gaps > 0
-        return (scale * distances).astype(np.float32)[inverse]
+        return (scale * distances).astype(np.float32)[own - INACTIVE]
 
     def _value_counts(self, points: Array) -> Array:
         """Counts each value among interchangeable variables. The counts are centred and normalised."""
@@ -91,8 +91,8 @@ class GaussianProcess:
             distance = (relevances @ distances).reshape(size, size)
             parts = np.exp(-distance), 1 - distance / total, by_counts, identity
             covariance = sum(map(np.multiply, variances, parts), _JITTER * identity)
-            factor = linalg.cholesky(covariance, lower=True, check_finite=False)
-            inverse = linalg.cho_solve((factor, True), identity, check_finite=False)
+            factor = scipy.linalg.cholesky(covariance, lower=True, check_finite=False)
+            inverse = scipy.linalg.cho_solve((factor, True), identity, check_finite=False)
             solved = inverse @ targets
             by_covariance = (inverse - np.outer(solved, solved)) / 2
             by_distance = -by_covariance * (variances[0] * parts[0] + variances[1] / total)
@@ -102,8 +102,11 @@ class GaussianProcess:
             value = float(targets @ solved + standard @ standard) / 2 + np.log(factor.diagonal()).sum()
             return value, gradient + standard
 
-        start, bounds = np.zeros(len(prior_mean)), optimize.Bounds(-4, 4)  # With bounds, SciPy uses L-BFGS-B.
-        found = optimize.minimize(negative_log_posterior, start, jac=True, bounds=bounds, options=_STOPPING)
+        start = np.zeros(len(prior_mean))
+        bounds = scipy.optimize.Bounds(-4, 4)  # With bounds, SciPy uses L-BFGS-B.
+        found = scipy.optimize.minimize(
+            negative_log_posterior, start, jac=True, bounds=bounds, options=_STOPPING
+        )
         values = np.exp(prior_mean + spread * found.x)
         self._relevances = values[:count]
         self._exponential, self._additive, self._by_counts, self._noise = values[count:].tolist()
