@@ -1,6 +1,7 @@
 """Picks the command, and turns its failures into messages and exit codes."""
 
 import contextvars
+import gc
 import io
 import os
 import pkgutil
@@ -36,12 +37,14 @@ COMMANDS = {
 }
 # These are in training.py, which takes longer to import. The others are in commands.py.
 _TRAINING = "search", "replay", "distill", "refit", "submit", "check"
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000  # Python's own 700 makes it scan the libraries often while they load.
 
 
 def main() -> None:
     """Runs the command in sys.argv, and exits."""
     started = time.monotonic()
     signals.install()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding == "ascii":  # Labels need not be.
         sys.stdout.reconfigure(encoding="utf-8")
     sys.exit(run(sys.argv[1:], started))

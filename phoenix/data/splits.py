@@ -1,11 +1,9 @@
 """Splits rows into folds: at random, by whole groups, by time, or as a splitter says."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from sklearn.model_selection import KFold, StratifiedKFold
 
 from phoenix.core.arrays import Array
 from phoenix.core.dataset import ALWAYS_TRAINED
@@ -17,16 +15,22 @@ _BLOCKS = 24  # A score's interval resamples this many stretches of time.
 
 
 def assign_folds(strata: Array, folds: int, seed: int, *, stratify: bool, holdout: float = 0.2) -> Array:
-    """Returns the fold that validates on each row. One fold means a holdout of that share."""
+    """Returns the fold that validates on each row. One fold means a holdout of that share.
+
+    These are the folds of scikit-learn's shuffled `StratifiedKFold` or `KFold`, which take 0.6 s to import.
+    """
     parts = folds if folds > 1 else min(round(1 / holdout), len(strata))
-    # scikit-learn needs one class, at least, with a row for every part.
-    splitter = StratifiedKFold if stratify and np.bincount(strata).max() >= parts else KFold
-    fold_of_row = np.full(len(strata), ALWAYS_TRAINED, np.int16)
-    with warnings.catch_warnings(action="ignore"):  # It warns of classes with fewer rows than parts.
-        splits = list(splitter(parts, shuffle=True, random_state=seed).split(strata, strata))
-    for fold, (_, validation) in enumerate(splits[:folds]):
-        fold_of_row[validation] = fold
-    return fold_of_row
+    rng, part_of_row = np.random.RandomState(seed), np.zeros(len(strata), np.int16)
+    turns = np.arange(len(strata)) % parts
+    if stratify and np.bincount(strata).max() >= parts:
+        # The strata are dealt out in the order of their first rows, each from where the last one ended.
+        _, first_rows, stratum_of_row = np.unique(strata, return_index=True, return_inverse=True)
+        order = np.argsort(first_rows[stratum_of_row], kind="stable")
+        for places in np.split(np.arange(len(strata)), np.flatnonzero(np.diff(strata[order])) + 1):
+            part_of_row[order[places]] = rng.permutation(np.sort(turns[places]))
+    else:
+        part_of_row[rng.permutation(len(strata))] = np.sort(turns)
+    return np.where(part_of_row < folds, part_of_row, ALWAYS_TRAINED)
 
 
 def assign_groups(groups: Array, strata: Array, folds: int, seed: int, holdout: float) -> Array:

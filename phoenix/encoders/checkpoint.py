@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 
 from phoenix.core.arrays import Array
@@ -18,7 +18,7 @@ from phoenix.encoders.files import CONFIG, WEIGHTS, FolderFiles
 
 # A model that was published with a head has one of these before the names of its encoder's tensors.
 _PREFIX = re.compile(r"^(bert|roberta|distilbert|vit|dinov2|resnet|model)\.")
-_FLOATS = {"F64": np.float64, "F32": np.float32, "F16": np.float16, "BF16": ml_dtypes.bfloat16}
+_FLOATS = {"F64": "float64", "F32": "float32", "F16": "float16", "BF16": "bfloat16"}
 
 
 class Stored(NamedTuple):
@@ -90,7 +90,7 @@ class Checkpoint:
         return {_plain_name(name): stored for name, stored in tensors.items()}
 
     def _tensors_in_memory(self) -> dict[str, Stored]:
-        safetensors = import_extra("safetensors")
+        safetensors = _import_safetensors()
         try:
             views = safetensors.deserialize(self.files[WEIGHTS])
         except safetensors.SafetensorError as error:
@@ -104,7 +104,7 @@ class Checkpoint:
 
 def tensors_on_disk(paths: Iterable[Path]) -> dict[str, Stored]:
     """Lists the floating-point tensors of safetensors files, and reads only their headers."""
-    safetensors = import_extra("safetensors")
+    safetensors = _import_safetensors()
     tensors = {}
     for path in paths:
         try:
@@ -116,6 +116,12 @@ def tensors_on_disk(paths: Iterable[Path]) -> dict[str, Stored]:
             if header.get_dtype() in _FLOATS:
                 tensors[name] = Stored(tuple(header.get_shape()), partial(file.get_tensor, name))
     return tensors
+
+
+def _import_safetensors() -> ModuleType:
+    import ml_dtypes  # noqa: F401 (It teaches NumPy bfloat16, but would slow the start of every process.)
+
+    return import_extra("safetensors")
 
 
 def _array_of(view: Mapping[str, Any]) -> Array:

@@ -7,7 +7,7 @@ single holdout is divided into parts that do the same for each other, and its mi
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy  # Its submodules load when they are first used.
 
 from phoenix.core.arrays import Array, NamedArrays
 from phoenix.ensembling.validation import ValidationSet, subsample
@@ -58,5 +58,7 @@ def _fit(inputs: Array, loss: Loss, mean: Array) -> Array:
         return loss.mean(logits) + penalty * float(change @ change), gradient.ravel() + 2 * penalty * change
 
     options = {"maxiter": _ITERATIONS}
-    found = minimize(value_and_gradient, np.zeros(mean.size), jac=True, method="L-BFGS-B", options=options)
+    found = scipy.optimize.minimize(
+        value_and_gradient, np.zeros(mean.size), jac=True, method="L-BFGS-B", options=options
+    )
     return mean + scale * found.x.reshape(mean.shape)

@@ -5,15 +5,16 @@ failure ranks last. Pending trials count as having their predicted scores, which
 Ginsbourger et al. (2010). Under a time limit, the expected improvement is weighed by the predicted cost.
 """
 
+import functools
+import importlib
 import itertools
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+import scipy  # Its submodules load when they are first used.
 from numpy.random import Generator
-from scipy.special import ndtri
-from scipy.stats import rankdata
 from threadpoolctl import ThreadpoolController
 
 from phoenix.core.arrays import Array
@@ -34,7 +35,6 @@ _MOST_NEIGHBOURS, _RANDOM_POINTS, _VARIANTS = 600, 100, 200
 _PRIOR_MEAN = 0.8
 # With many workers one fit serves several proposals, or the workers would wait for the fits.
 _PENDING_FOR_EACH_REUSE, _SHORTLIST = 16, 128
-_THREADS = ThreadpoolController()
 
 
 @dataclass(eq=False, kw_only=True)
@@ -64,7 +64,7 @@ class Auto(Strategy):
             return None
         if len(self.ranking) < _FEWEST_RESULTS:
             return self._startup_proposal(rng)
-        with _THREADS.limit(limits=1):  # The matrices are small, and the workers need the cores.
+        with _thread_pools().limit(limits=1):  # The matrices are small, and the workers need the cores.
             if (points := next(self._shortlists, None)) is None:
                 self._shortlists = self._shortlists_of_one_fit(rng)
                 points = next(self._shortlists)
@@ -84,7 +84,7 @@ class Auto(Strategy):
         while len(points):
             best = 0
             if len(self.ranking) >= _FEWEST_RESULTS:
-                with _THREADS.limit(limits=1):
+                with _thread_pools().limit(limits=1):
                     acquisition = acquisition or self._fit_acquisition(rng)
                     acquisition.add_pending(self._pending_points())
                     best = int(acquisition.score(points).argmax())
@@ -126,7 +126,7 @@ class Auto(Strategy):
     def _acquisition(
         self, seen: list[Observation], points: Array, seconds: Array, rng: Generator
     ) -> Acquisition:
-        targets = ndtri((rankdata([one.loss for one in seen]) - 0.5) / len(seen))
+        targets = scipy.special.ndtri(_quantiles([one.loss for one in seen]))
         return Acquisition(self.space, points, targets - _PRIOR_MEAN, seconds, self.seconds_left)
 
     def _best_first(self) -> list[Observation]:
@@ -188,3 +188,15 @@ class Auto(Strategy):
             self._hashes.update(self._grid.hashes(np.array(self._unhashed)).tolist())
             self._unhashed.clear()
         return self._hashes
+
+
+@functools.cache
+def _thread_pools() -> ThreadpoolController:
+    importlib.import_module("scipy.linalg")  # It has its own BLAS, which is found only once it is loaded.
+    return ThreadpoolController()
+
+
+def _quantiles(values: list[float]) -> Array:
+    """Returns each value's rank, from 0 to 1. Ties share theirs. `scipy.stats` is too slow to import."""
+    ordered = np.sort(values)
+    return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / (2 * len(values))

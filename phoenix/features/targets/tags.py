@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit, logit
+import scipy  # Its submodules load when they are first used.
 
 from phoenix.core import ceilings
 from phoenix.core.arrays import Array, NamedArrays, Tensor
@@ -135,13 +135,13 @@ class TagsTarget(Target):
         return {"prediction": chosen} | {f"probability_{t}": probabilities[:, i] for i, t in enumerate(tags)}
 
     def probabilities(self, logits: Array) -> Array:
-        return expit(logits.astype(float) / self.decision.temperature)
+        return scipy.special.expit(logits.astype(float) / self.decision.temperature)
 
     def decide(self, probabilities: Array) -> Array:
         return np.greater(probabilities, self.decision.thresholds or 0.5)
 
     def baseline_logits(self, y_true: Array, weights: Array) -> Array:
-        return logit(np.clip(np.average(y_true, axis=0, weights=weights), 1e-12, 1 - 1e-12))
+        return scipy.special.logit(np.clip(np.average(y_true, axis=0, weights=weights), 1e-12, 1 - 1e-12))
 
     def score(self, y_true: Array, logits: Array, weights: Array) -> Scores:
         given = self.probabilities(logits)
@@ -184,7 +184,7 @@ class TagsTarget(Target):
 
     def logits_of(self, output: Array) -> Array:
         inside = np.clip(output, np.finfo(float).tiny, 1 - np.finfo(float).epsneg)
-        return self.decision.temperature * logit(inside)
+        return self.decision.temperature * scipy.special.logit(inside)
 
     @staticmethod
     def loss(logits: Array, targets: Array) -> Array:
@@ -192,7 +192,7 @@ class TagsTarget(Target):
 
     @staticmethod
     def loss_gradient(logits: Array, targets: Array) -> Array:
-        return (expit(logits) - targets) / logits.shape[1]
+        return (scipy.special.expit(logits) - targets) / logits.shape[1]
 
     @staticmethod
     def training_loss(logits: Tensor, targets: Tensor, smoothing: Tensor | None) -> Tensor:

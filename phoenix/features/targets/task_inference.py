@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import fdtrc
+import scipy  # Its submodules load when they are first used.
 
 from phoenix.core.arrays import Array
 from phoenix.core.metrics import Task
@@ -121,7 +121,7 @@ def _informative_means(features: Array, group: Array, counts: Array) -> tuple[Ar
     between_freedom, within_freedom = len(counts) - 1, len(group) - len(counts)
     between = counts @ means**2
     within = np.maximum(len(group) - between, 1e-9) / within_freedom
-    chances = fdtrc(between_freedom, within_freedom, between / between_freedom / within)
+    chances = scipy.special.fdtrc(between_freedom, within_freedom, between / between_freedom / within)
     # A word or a category of a few rows passes the test by chance.
     is_common = (features != np.median(features, axis=0)).sum(axis=0) >= min(len(counts), len(group) / 50)
     informative = is_common & (chances < _SIGNIFICANCE / max(features.shape[1], 1))

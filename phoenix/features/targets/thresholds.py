@@ -3,8 +3,7 @@
 import math
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
-from scipy.special import expit, logit
+import scipy  # Its submodules load when they are first used.
 
 from phoenix.core.arrays import Array
 from phoenix.core.decision import Floats
@@ -25,12 +24,13 @@ def best_threshold(metric: Metric, given: Array, is_positive: Array, weights: Ar
     """
     if is_positive.all() or not is_positive.any():
         return 0.5
-    odds, classes = logit(np.clip(given, _SUREST, 1 - _SUREST)), (~is_positive, is_positive)
+    odds, classes = scipy.special.logit(np.clip(given, _SUREST, 1 - _SUREST)), (~is_positive, is_positive)
     edges, step = np.linspace(odds.min() - 1, odds.max() + 1, _BINS + 1, retstep=True)
     deviation = math.sqrt(np.mean([odds[rows].var() for rows in classes]))
     width = max(_BANDWIDTH * deviation * min(map(np.sum, classes)) ** -0.2 / step, 0.1)
     counts = [np.histogram(odds[rows], edges, weights=weights[rows].astype(float))[0] for rows in classes]
-    smooth = gaussian_filter1d(np.transpose(counts), width, axis=0) * len(odds) / weights.sum()
+    smooth = scipy.ndimage.gaussian_filter1d(np.transpose(counts), width, axis=0)
+    smooth = smooth * len(odds) / weights.sum()
     smooth += _FITTED_SHARE * (_logistic_counts(smooth) - smooth)
     below = np.cumsum(smooth, axis=0) - smooth
     above = np.cumsum(smooth[::-1], axis=0)[::-1]
@@ -42,7 +42,8 @@ def best_threshold(metric: Metric, given: Array, is_positive: Array, weights: Ar
         values = score_counts(right, confusions.sum(axis=2), confusions.sum(axis=1), [1])[metric.name]
     losses = -values if metric.maximize else values
     best = np.flatnonzero(losses <= losses.min() + 1e-9)
-    threshold = float(expit(edges[best[len(best) // 2]]))  # Between classes that are apart, it is midway.
+    middle = edges[best[len(best) // 2]]  # Between classes that are apart, it is midway.
+    threshold = float(scipy.special.expit(middle))
     return round(threshold, 2 - math.floor(math.log10(min(threshold, 1 - threshold))))
 
 
@@ -51,10 +52,10 @@ def _logistic_counts(counts: Array) -> Array:
     totals, terms = counts.sum(axis=1), np.column_stack([np.ones(_BINS), np.linspace(-1, 1, _BINS)])
     fitted, penalty = np.zeros(2), 1e-3 * np.eye(2)  # Classes that are apart would have no finite slope.
     for _ in range(_NEWTON_STEPS):  # scikit-learn's checks alone take longer, and each tag has a fit.
-        shares = expit(terms @ fitted)
+        shares = scipy.special.expit(terms @ fitted)
         gradient = terms.T @ (counts[:, 1] - totals * shares) - penalty @ fitted
         fitted += np.linalg.solve((terms.T * totals * shares * (1 - shares)) @ terms + penalty, gradient)
-    return totals[:, None] * expit(np.outer(terms @ fitted, [-1, 1]))
+    return totals[:, None] * scipy.special.expit(np.outer(terms @ fitted, [-1, 1]))
 
 
 def best_class_weights(

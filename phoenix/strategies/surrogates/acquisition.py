@@ -1,7 +1,7 @@
 """Scores untried points from the results and the pending trials, with an acquisition function."""
 
 import numpy as np
-from scipy.special import ndtr
+import scipy  # Its submodules load when they are first used.
 
 from phoenix.core.arrays import Array
 from phoenix.space.grid import Point
@@ -14,7 +14,7 @@ _COST_EXPONENT = 0.5
 def expected_improvement(gain: Array, deviation: Array) -> Array:
     """Returns the mean positive part of a normal gain with this mean and standard deviation."""
     z = (gain / deviation).astype(float)
-    return deviation * (z * ndtr(z) + np.exp(-z * z / 2) / np.sqrt(2 * np.pi))
+    return deviation * (z * scipy.special.ndtr(z) + np.exp(-z * z / 2) / np.sqrt(2 * np.pi))
 
 
 class Acquisition:
