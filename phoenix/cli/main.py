@@ -47,7 +47,9 @@ def main() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding == "ascii":  # Labels need not be.
         sys.stdout.reconfigure(encoding="utf-8")
-    sys.exit(run(sys.argv[1:], started))
+    status = run(sys.argv[1:], started)
+    gc.freeze()  # Otherwise Python scans every object several times as it exits.
+    sys.exit(status)
 
 
 def run(arguments: list[str], started: float) -> int:

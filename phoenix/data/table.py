@@ -16,6 +16,7 @@ from phoenix.system.lazy_keras import pa, pc
 
 UNNAMED = "Unnamed: "  # This and its number name a column that has no name.
 
+_ROWS_TRIED_FIRST = 20
 _TICKS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}  # These make one second.
 _SAY_THE_ORDER = "say which comes first: with data.day_first in a search, and --day_first after it"
 _AMBIGUOUS = (
@@ -189,6 +190,7 @@ class Table:
         if is_number or (is_text and point_is_decimal):
             try:
                 given = pc.if_else(pc.equal(column, ""), None, column) if is_text else column
+                given[:_ROWS_TRIED_FIRST].cast(pa.float64(), safe=False)  # Arrow fails slowly on many rows.
                 return given.cast(pa.float64(), safe=False).to_numpy(), np.zeros(len(self), bool)
             except pa.ArrowInvalid:
                 pass  # not all plain numbers, so each distinct text is looked at

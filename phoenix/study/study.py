@@ -22,6 +22,7 @@ from phoenix.study.supervisor import POLL_SECONDS, Interruption, Running, Superv
 from phoenix.study.trial_queue import TrialQueue
 from phoenix.system.clock import Clock
 from phoenix.system.collector import collector_paused
+from phoenix.system.loading import load_scipy
 from phoenix.training.jobs import Job, Outcome, Progress
 
 _MOST_IDLE_SECONDS = 2.0  # left unused at the end, when no new trial could get as far as its first step
@@ -63,6 +64,8 @@ class Study(Supervisor):
         while not reason or self._running:
             finished = len(self._history.finish_order)
             reason = reason or self._stop_reason() or self._dispatch()
+            if self._running:
+                load_scipy()
             pause = POLL_SECONDS if len(self._history.finish_order) == finished else 0
             self._enforce_limits(self._config.budget.trial_seconds)
             self._observer.on_update(self._status())

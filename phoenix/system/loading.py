@@ -1,4 +1,4 @@
-"""Loads Keras on the right back end, quickly, and without TensorFlow's start-up noise."""
+"""Loads the slow libraries: Keras on the right back end, quickly and without start-up noise, and SciPy."""
 
 import gc
 import importlib
@@ -32,6 +32,12 @@ def load_keras_quickly() -> None:
             del sys.modules[name]
         gc.freeze()
         gc.enable()
+
+
+def load_scipy() -> None:
+    """Imports what scoring a trial and proposing the next need, so that no idle worker waits for that."""
+    for name in ("scipy.optimize", "scipy.interpolate"):
+        importlib.import_module(name)
 
 
 @contextmanager

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import scipy  # Its submodules load when they are first used.
 
 from phoenix.core import ceilings
 from phoenix.core.arrays import Array, NamedArrays, Tensor
@@ -145,11 +144,7 @@ class ClassTarget(Target):
         return {"prediction": np.array(self.classes, object)[self.decide(probabilities)], **columns}
 
     def probabilities(self, logits: Array) -> Array:
-        return (
-            scipy.special.softmax(logits.astype(float) / self.decision.temperature, axis=1)
-            if len(logits)
-            else logits
-        )
+        return _softmax(logits.astype(float) / self.decision.temperature) if len(logits) else logits
 
     def decide(self, probabilities: Array) -> Array:
         decision, positive = self.decision, self.positive or 0
@@ -265,7 +260,7 @@ class ClassTarget(Target):
 
     @staticmethod
     def loss_gradient(logits: Array, targets: Array) -> Array:
-        return scipy.special.softmax(logits, axis=1) - (targets[:, None] == np.arange(logits.shape[1]))
+        return _softmax(logits) - (targets[:, None] == np.arange(logits.shape[1]))
 
     @staticmethod
     def training_loss(logits: Tensor, targets: Tensor, smoothing: Tensor | None) -> Tensor:
@@ -278,3 +273,10 @@ class ClassTarget(Target):
     @staticmethod
     def cross_entropy(logits: Tensor, probabilities: Tensor) -> Tensor:
         return -ops.sum(probabilities * ops.log_softmax(logits), axis=-1)
+
+
+def _softmax(logits: Array) -> Array:
+    """Does what SciPy's does, which would be a slow import before a search's first trial."""
+    powers = np.exp(logits - logits.max(axis=1, keepdims=True))
+    powers /= powers.sum(axis=1, keepdims=True)
+    return powers
