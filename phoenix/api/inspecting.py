@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,6 +19,8 @@ from phoenix.core.pareto import COSTS
 from phoenix.core.trial import Trial
 from phoenix.runs.folder import Run, replay_file
 from phoenix.runs.listing import columns_of, flat_fields, trial_json
+from phoenix.runs.overview import Overview, overviews
+from phoenix.spec.limits import has_device_limits
 from phoenix.system.collector import collector_paused
 
 logger = logging.getLogger(__name__)
@@ -41,10 +43,18 @@ def trials(
         pareto: Lists only the trials that no other beats in both the objective and this cost, or this list
             of costs: "parameters", "flops", "latency", "size" or "ram".
     """
+    return list(listed_trials(run, format=format, pareto=pareto))
+
+
+@collector_paused()
+def listed_trials(run: Location, *, format: str, pareto: str | Sequence[str] | None = None) -> Iterable[Any]:
+    """Returns the items of `trials`, as far as possible one at a time, so that they need not be in memory."""
     require_choice("format", format, ("table", "csv", "json"))
     for cost in (costs := as_list(pareto)):
         require_choice("pareto", cost, COSTS)
     opened = Run(Path(run))
+    if format == "table" and not costs and not has_device_limits(opened.settings):
+        return [_table_header(opened, ["parameters"]), *map(_overview_row, overviews(opened, text.blocks))]
     listed = opened.pareto_front(*costs) if costs else opened.leaderboard()
     if "latency" in costs:
         _warn_of_incomparable_latencies(opened)
@@ -54,15 +64,14 @@ def trials(
         )
     if format == "table":
         shown = list(dict.fromkeys([*costs, "parameters"]))
-        header = ["id", "state", opened.objective.name, *map(COST_TITLES.get, shown), "steps", "seconds"]
-        return [[*header, "architecture"], *(_table_row(trial, shown) for trial in listed)]
+        return [_table_header(opened, shown), *(_table_row(trial, shown) for trial in listed)]
     # A measured time would make the listings of equal runs differ, so it is there only when asked for.
     convert = trial_json if format == "json" else flat_fields
-    rows = [convert(trial) | {cost: trial.costs[cost] for cost in costs} for trial in listed]
+    rows = (convert(trial) | {cost: trial.costs[cost] for cost in costs} for trial in listed)
     if format == "json":
-        return rows
-    columns = columns_of(rows)
-    return [columns, *(list(map(row.get, columns)) for row in rows)]
+        return rows if costs else map(trial_json, listed)
+    columns = columns_of(flat := list(rows))
+    return [columns, *(list(map(row.get, columns)) for row in flat)]
 
 
 @notes_as_warnings()
@@ -170,13 +179,20 @@ def _warn_of_incomparable_latencies(run: Run) -> None:
         )
 
 
+def _table_header(run: Run, costs: list[str]) -> list[str]:
+    titles = (COST_TITLES[cost] for cost in costs)
+    return ["id", "state", run.objective.name, *titles, "steps", "seconds", "architecture"]
+
+
 def _table_row(trial: Trial, costs: list[str]) -> list[str]:
-    return [
-        str(trial.id),
-        trial.state,
-        text.number(trial.objective),
-        *(cost_text(trial, cost) for cost in costs),
-        f"{trial.steps:,}",
-        f"{sum(trial.seconds.values()):.1f}",
-        text.blocks(trial.candidate) + (f"  ({trial.reason})" if trial.reason else ""),
-    ]
+    cells = (cost_text(trial, cost) for cost in costs)
+    return _row(trial, cells, sum(trial.seconds.values()), text.blocks(trial.candidate))
+
+
+def _overview_row(one: Overview) -> list[str]:
+    return _row(one, [f"{one.parameters:,}" if one.parameters else "-"], one.seconds, one.description)
+
+
+def _row(trial: Trial | Overview, costs: Iterable[str], seconds: float, blocks: str) -> list[str]:
+    score, last = text.number(trial.objective), f"{blocks}  ({trial.reason})" if trial.reason else blocks
+    return [str(trial.id), trial.state, score, *costs, f"{trial.steps:,}", f"{seconds:.1f}", last]

@@ -67,5 +67,5 @@ def table(rows: Iterable[Iterable[object]]) -> list[str]:
     """Returns a line for each row, with the columns aligned. rich would take a minute for 100,000 trials."""
     columns = [list(map(str, column)) for column in zip(*rows, strict=True)]
     columns = [cells if "".join(cells).isprintable() else list(map(printable, cells)) for cells in columns]
-    widths = [max(map(len, cells)) for cells in columns]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*columns, strict=True)]
+    template = "  ".join(f"%-{max(map(len, cells))}s" for cells in columns)
+    return [(template % row).rstrip() for row in zip(*columns, strict=True)]

@@ -101,8 +101,10 @@ def compare(arguments: Arguments) -> None:
     ),
 )
 def trials(arguments: Arguments) -> None:
+    from phoenix.api.inspecting import listed_trials
+
     format = arguments.options.setdefault("format", "table")
-    rows = phoenix.trials(arguments.run_folder(), **arguments.options)
+    rows = listed_trials(arguments.run_folder(), **arguments.options)
     if format == "json":
         print_json_lines(rows)
     elif format == "csv":

@@ -1,8 +1,8 @@
 """Prints results. Users' own text stays text, without markup or control characters."""
 
-import contextlib
 import csv
 import functools
+import itertools
 import json
 import sys
 from collections.abc import Iterable
@@ -12,6 +12,8 @@ import orjson
 from phoenix.api import text
 from phoenix.api.csv_output import escape_formula
 from phoenix.core.terminal import printable
+
+_LINES_AT_ONCE = 64
 
 
 def print_note(message: str) -> None:
@@ -42,8 +44,14 @@ def print_json_lines(items: Iterable[object]) -> None:
     """Prints a JSON list in ASCII, with one item on each line."""
 
     def encode(item: object) -> str:
-        with contextlib.suppress(orjson.JSONEncodeError, UnicodeError):
+        try:
             return orjson.dumps(item).decode("ascii")
-        return json.dumps(item, allow_nan=False)  # It is slower, but it escapes other characters.
+        except (orjson.JSONEncodeError, UnicodeError):
+            return json.dumps(item, allow_nan=False)  # It is slower, but it escapes other characters.
 
-    print("[" + ",".join(f"\n{encode(item)}" for item in items) + "\n]")
+    lines, separator = map(encode, items), "\n"
+    sys.stdout.write("[")
+    while some := list(itertools.islice(lines, _LINES_AT_ONCE)):
+        sys.stdout.write(separator + ",\n".join(some))
+        separator = ",\n"
+    print("\n]")

@@ -64,13 +64,16 @@ class Candidate:
     config: TrialConfig = TrialConfig()
 
     def __post_init__(self) -> None:
-        # Slicing a chain, or adding to one, gives a plain tuple.
-        object.__setattr__(self, "architecture", Architecture(self.architecture))
+        if type(self.architecture) is not Architecture:  # Slicing a chain, or adding to one, gives a tuple.
+            object.__setattr__(self, "architecture", Architecture(self.architecture))
 
     @cached_property
     def key(self) -> Hashable:
         """A value that is equal for candidates which a strategy must not propose twice, in any spelling."""
-        return canonical(self.architecture), frozenset(self.hparams.items())
+        architecture, names = self.architecture, sorted(self.hparams)
+        # One flat tuple of plain values is small, and quick to hash.
+        form = tuple(architecture) if architecture.is_chain else canonical(architecture)
+        return form, *names, *map(self.hparams.__getitem__, names)
 
     @property
     def has_own_tower(self) -> bool:

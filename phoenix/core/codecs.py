@@ -1,5 +1,8 @@
 """Codecs convert dataclasses to and from JSON by explicit keys, so that renaming a field changes no file."""
 
+import functools
+import itertools
+import marshal
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Self, TypeVar
@@ -8,6 +11,8 @@ T = TypeVar("T")
 S = TypeVar("S", bound="Storable")
 Record = dict[str, Any]  # a JSON object
 
+_MOST_SHARED = 4096
+
 
 def _as_list(value: Any) -> Any:
     return list(map(_as_list, value)) if isinstance(value, tuple) else value
@@ -15,6 +20,13 @@ def _as_list(value: Any) -> Any:
 
 def _as_tuple(value: Any) -> Any:
     return tuple(map(_as_tuple, value)) if isinstance(value, list) else value
+
+
+def shared(decode: Callable[[Any], T]) -> Callable[[Any], T]:
+    """Makes a decoder of immutable objects return the same one for equal JSON, as long runs have it often."""
+    remembered = functools.lru_cache(_MOST_SHARED)(lambda frozen: decode(marshal.loads(frozen)))
+    # This is the quickest way to make JSON hashable. Later versions of it also mark which parts are shared.
+    return lambda stored: remembered(marshal.dumps(stored, 2))
 
 
 @dataclass(frozen=True)
@@ -43,20 +55,17 @@ class Codec(Generic[T]):
         return self.encode_fields({field: getattr(value, field) for field in self._keys})
 
     def decode(self, record: Record) -> T:
-        return self._cls(**self.decode_fields(record))
+        return self._cls(**dict(itertools.starmap(self.decode_field, record.items())))
 
     def encode_fields(self, fields: Mapping[str, Any]) -> Record:
         """Encodes some of the class's fields, given by their Python names."""
         keyed = ((self._keys[field], value) for field, value in fields.items())
         return {key.name: None if value is None else key.encode(value) for key, value in keyed}
 
-    def decode_fields(self, record: Record) -> dict[str, Any]:
-        """Returns the record's values by the Python names of their fields."""
-        fields = {}
-        for name, value in record.items():
-            field, decode = self._fields[name]
-            fields[field] = None if value is None else decode(value)
-        return fields
+    def decode_field(self, key: str, stored: Any) -> tuple[str, Any]:
+        """Returns the Python name of a key's field, and its value."""
+        field, decode = self._fields[key]
+        return field, None if stored is None else decode(stored)
 
     def at(self, name: str) -> Key:
         """Returns a key for a field that holds one object of this class."""

@@ -115,13 +115,14 @@ class Trial:
     @property
     def costs(self) -> dict[str, float]:
         """Returns what its model costs, by name, as far as that was measured."""
-        costs = {
-            "parameters": self.parameters,
-            "flops": self.flops,
-            "latency": self.latency_seconds or self.latency,
-        }
-        costs |= {"size": self.size_bytes, "ram": self.ram_bytes}
-        return {name: cost for name, cost in costs.items() if cost}
+        costs = (
+            ("parameters", self.parameters),
+            ("flops", self.flops),
+            ("latency", self.latency_seconds or self.latency),
+            ("size", self.size_bytes),
+            ("ram", self.ram_bytes),
+        )
+        return {name: cost for name, cost in costs if cost}
 
     @property
     def timed_by(self) -> str:

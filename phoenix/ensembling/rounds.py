@@ -89,7 +89,8 @@ class Rounds:
     @collector_paused()
     def _rebuilt(self, options: StrategyOptions, start: int, base: int, why_over: WhyRejected) -> Strategy:
         """Creates a round's strategy, and tells it of the round's trials so far."""
-        earlier = sum(result.objective is not None and result.trial_id <= start for result in self._results)
+        before = (result for result in self._results if result.trial_id <= start) if start else ()
+        earlier = sum(result.objective is not None for result in before)
         space = dataclasses.replace(
             self.space,
             completed_earlier=earlier,
@@ -98,11 +99,14 @@ class Rounds:
         strategy = create_strategy(options, space, maximize=self.maximize, seed=self.seed + (start << 32))
         for candidate in () if start else self.suggestions:
             strategy.reserve(candidate)
+        results = [result for result in self._results if self._belongs(result.trial_id, start)]
+        told = {result.trial_id for result in results}
         for trial_id, candidate in self._searched.items():
             # A round that found nothing better leaves the next with the same base.
-            if self._belongs(trial_id, start) or candidate.config.members == (base,):
+            if trial_id not in told and (
+                self._belongs(trial_id, start) or candidate.config.members == (base,)
+            ):
                 strategy.reserve(candidate)
-        for result in self._results:
-            if self._belongs(result.trial_id, start):
-                strategy.tell(result)
+        for result in results:
+            strategy.tell(result)
         return strategy

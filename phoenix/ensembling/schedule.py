@@ -48,7 +48,8 @@ class Schedule:
 
     def reserve(self, trial_id: int, candidate: Candidate) -> None:
         """Notes a trial that has started. It is called for every trial, in order."""
-        self._tried.add(_identity(candidate))
+        if candidate.kind != "tower":
+            self._tried.add(_identity(candidate))
         self._started += 1
         is_copy = candidate.kind == "distilled" and self.options.ensemble.kind == "intermixed"
         self.rounds.reserve(trial_id, candidate if candidate.has_own_tower and not is_copy else None)

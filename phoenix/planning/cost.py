@@ -22,7 +22,7 @@ _SECONDS_A_BLOCK, _SECONDS_AN_INPUT, _SECONDS_A_BIN = 1.67e-6, 1.5e-8, 2.3e-9
 _COMPILE_SECONDS, _OVERHEAD_SECONDS_A_STEP, _FLOPS_A_SECOND = 1.5, 1e-4, 5e10
 _ENCODER_FLOPS_A_SECOND_ON_A_GPU = 5e12
 _TYPICAL_WEIGHTS, _TYPICAL_DEPTH = 128 * 128, 3  # in a block, and in a tower
-_RECENT_TRIALS = 50
+RECENT_TRIALS = 50
 # These are for the end of a search, and err on the slow side.
 SAVING_SECONDS = 0.75  # to save the last trials and print the summary
 _BUILD_SECONDS = 0.04  # for each tower of each fold, in the model that scores the test rows
@@ -103,7 +103,7 @@ class RecentCosts:
     """Predicts the cost of the next trial from those that were completed last."""
 
     def __init__(self) -> None:
-        self._trials: deque[tuple[TrialCost, int]] = deque(maxlen=_RECENT_TRIALS)
+        self._trials: deque[tuple[TrialCost, int]] = deque(maxlen=RECENT_TRIALS)
 
     def __len__(self) -> int:
         return len(self._trials)

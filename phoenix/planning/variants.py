@@ -7,9 +7,10 @@ all spent on new towers.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
+from phoenix.core.architecture import Architecture
 from phoenix.core.candidate import Candidate, program_of
 from phoenix.core.trial import Trial
 from phoenix.planning.cost import TrialCost
@@ -37,28 +38,29 @@ class VariantBudget:
         self._training, self._folds, self._is_timed = training, folds, is_timed
         self._programs: defaultdict[Hashable, _Program] = defaultdict(_Program)
         self._trials = 0
+        self._uncounted: defaultdict[Architecture, list[Trial]] = defaultdict(list)
         self.idle: list[Candidate] = []  # towers that deserve more, and whose worker has just become free
+
+    def restore(self, finished: Sequence[Trial]) -> None:
+        """Takes a resumed run's trials, in the order of their ends. They are counted once they matter."""
+        self._trials += len(finished)
+        for trial in finished:
+            self._uncounted[trial.candidate.architecture].append(trial)
 
     def on_started(self, candidate: Candidate) -> None:
         """Counts a trial towards its tower's variants."""
-        program = self._programs[program_of(candidate)]
+        program = self._program(candidate)
         program.trials += 1
         program.running += 1
         self._trials += 1
 
     def on_finished(self, trial: Trial) -> None:
         """Adds a trial's cost to its tower's, and marks the tower as idle if it deserves more variants."""
-        program = self._programs[program_of(trial.candidate)]
+        program = self._program(trial.candidate)
         program.running -= 1
         if not trial.flops:  # It failed.
             return
-        if self._is_timed:
-            cost = TrialCost.measured(trial.seconds, trial.steps)
-            program.compiling += cost.compile_seconds
-        else:
-            cost = TrialCost.from_flops(trial.flops, self._training.batch_size, self._folds)
-            program.compiling = cost.compile_seconds
-        program.training += cost.seconds(trial.steps) - cost.compile_seconds
+        self._add_cost(program, trial)
         if not program.running and program.training < _TRAINING_OVER_COMPILING * program.compiling:
             self.idle.append(trial.candidate)
 
@@ -66,4 +68,21 @@ class VariantBudget:
         """Returns how many more variants of this candidate may start."""
         earned = _MOST_VARIANTS if self._is_timed else self._trials // _TRIALS_FOR_EACH_VARIANT
         most = max(min(earned, _MOST_VARIANTS), self._training.trials_per_stack)
-        return max(most - self._programs[program_of(candidate)].trials, 0)
+        return max(most - self._program(candidate).trials, 0)
+
+    def _program(self, candidate: Candidate) -> _Program:
+        for trial in self._uncounted.pop(candidate.architecture, ()):
+            program = self._programs[program_of(trial.candidate)]
+            program.trials += 1
+            if trial.flops:
+                self._add_cost(program, trial)
+        return self._programs[program_of(candidate)]
+
+    def _add_cost(self, program: _Program, trial: Trial) -> None:
+        if self._is_timed:
+            cost = TrialCost.measured(trial.seconds, trial.steps)
+            program.compiling += cost.compile_seconds
+        else:
+            cost = TrialCost.from_flops(trial.flops or 0, self._training.batch_size, self._folds)
+            program.compiling = cost.compile_seconds
+        program.training += cost.seconds(trial.steps) - cost.compile_seconds

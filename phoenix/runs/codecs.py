@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from phoenix.core.architecture import Architecture, Node
-from phoenix.core.candidate import Candidate, Distillation, TrialConfig
-from phoenix.core.codecs import Codec, Key, Record
+from phoenix.core.candidate import Candidate, Distillation, TrialConfig, TrialKind
+from phoenix.core.codecs import Codec, Key, Record, shared
 from phoenix.core.decision import Decision, Spread
 from phoenix.core.estimate import Bounded, Estimate
 from phoenix.core.trial import EncoderCost, TrainedTower, Trial
@@ -41,26 +41,32 @@ _TOWER = Codec(
     architecture=Key("architecture", _encode_architecture, _decode_architecture),
     hparams=Key("hparams", lambda hparams: dict(sorted(hparams.items()))),
 )
-_DECISION = Codec(
+_DECISIONS = Codec(
     Decision,
     "temperature thresholds class_weights minimizes_cost",
     spread=Codec(Spread, "knots below above scores rows groups").at("spread"),
-)
+).each_at("decisions")
 BOUNDED = Codec(Bounded, "value low high")
 ESTIMATE = Codec(Estimate, "metric value low high note", baseline=BOUNDED.at("baseline"))
 # A record of a change may set these fields. `config` is that of the trial's candidate.
+_PLAIN_CHANGES = (
+    "state reason threads objective metrics test_metrics held_out_objective parameters flops latency "
+    "latency_method steps seconds weights checkpoint lost_workers curve scored_at "
+    "size_bytes ram_bytes latency_seconds"
+)
 _CHANGES: Codec[dict[str, Any]] = Codec(
     dict,
-    "state reason threads objective metrics test_metrics held_out_objective parameters flops latency "
-    "latency_method steps seconds weights checkpoint rungs lost_workers curve scored_at "
-    "size_bytes ram_bytes latency_seconds",
+    _PLAIN_CHANGES,
+    rungs=Key("rungs", decode=tuple),
     config=Key("recipe", _encode_config, _CONFIG.decode),
     ensemble_towers=_TOWER.each_at("towers"),
     test_objective=BOUNDED.at("test_objective"),
     estimate=ESTIMATE.at("estimate"),
-    decisions=_DECISION.each_at("decisions"),
+    decisions=dataclasses.replace(_DECISIONS, decode=shared(_DECISIONS.decode)),
 )
+_STORED_AS_THEY_ARE = frozenset(_PLAIN_CHANGES.split())
 _NO_CONFIG = TrialConfig()
+_shared_architecture, _shared_config = shared(_decode_architecture), shared(_CONFIG.decode)
 
 
 def encode_start(trial: Trial) -> Record:
@@ -89,22 +95,29 @@ def encode_trial(trial: Trial) -> Record:
     return encode_start(trial) | {"fields": encode_changes({name: getattr(trial, name) for name in names})}
 
 
+def decode_candidate(
+    kind: TrialKind, architecture: list[Any], recipe: Record | None, hparams: Record, parents: list[int]
+) -> Candidate:
+    """Rebuilds a candidate from the values of these keys, in the record that started its trial."""
+    config = _shared_config(recipe) if recipe else _NO_CONFIG
+    return Candidate(_shared_architecture(architecture), hparams, tuple(parents), kind, config)
+
+
 def decode_trial(start: Record, changes: Record) -> Trial:
     """Rebuilds a trial from the record that started it and the sum of its changes."""
-    architecture, parents = _decode_architecture(start["architecture"]), tuple(start["parents"])
-    config = _CONFIG.decode(start["recipe"]) if start.get("recipe") else _NO_CONFIG
-    candidate = Candidate(architecture, start["hparams"], parents, start["kind"], config)
-    fields = {"candidate": candidate, "seed": start["seed"], "threads": start["threads"]}
-    return Trial(start["id"], **fields | _decode_changes(changes, candidate))
+    candidate = decode_candidate(
+        start["kind"], start["architecture"], start.get("recipe"), start["hparams"], start["parents"]
+    )
+    return change_in_place(Trial(start["id"], candidate, start["seed"], start["threads"]), changes)
 
 
-def apply_changes(trial: Trial, changes: Record) -> Trial:
-    """Returns the trial with the fields of a record of changes."""
-    return dataclasses.replace(trial, **_decode_changes(changes, trial.candidate))
-
-
-def _decode_changes(changes: Record, candidate: Candidate) -> dict[str, Any]:
-    fields = _CHANGES.decode_fields(changes)
-    if "config" in fields:
-        fields["candidate"] = dataclasses.replace(candidate, config=fields.pop("config"))
-    return fields
+def change_in_place(trial: Trial, changes: Record) -> Trial:
+    """Gives a trial the fields of a record of changes, and returns it. Nothing else may hold it yet."""
+    for key, value in changes.items():
+        if key in _STORED_AS_THEY_ARE:
+            setattr(trial, key, value)
+        elif key == "recipe":
+            trial.candidate = dataclasses.replace(trial.candidate, config=_shared_config(value))
+        else:
+            setattr(trial, *_CHANGES.decode_field(key, value))
+    return trial

@@ -44,6 +44,7 @@ JOBS = "slurm"  # the folder of batch scripts and their logs
 STAGED = "data"  # the folder of data that came from Python's memory
 STAGED_FILE = re.compile(r"phoenix-[0-9a-f]{16}\.(parquet|npz)")
 LOGITS = "validation_logits"  # an array in a trial's file of weights
+KILLED = "the search was killed"  # is the `reason` of a trial that was left running
 
 _ARRAY_FILE = re.compile(r"weights/[\w-]+\.npz")
 Restored = TypeVar("Restored")
@@ -93,7 +94,7 @@ def encoder_folder(path: Path, digest: str) -> Path:
 
 def stale_record(trial: Trial, history: History) -> Record:
     """Returns the record that interrupts a trial whose search was killed."""
-    fields = {"state": "interrupted", "reason": "the search was killed"}
+    fields = {"state": "interrupted", "reason": KILLED}
     return {"event": "changed", "id": trial.id, "fields": fields, "elapsed": history.elapsed}
 
 
@@ -140,7 +141,9 @@ class Run:
     def leaderboard(self) -> list[Trial]:
         """Returns the scored trials, best first, and then the others."""
         trials, deployed = [*self.history.everything(), *self.history.refits.values()], self._deployed_refit()
-        ranked = sorted(best_first(trials, self.objective), key=lambda trial: trial is not deployed)
+        ranked = best_first(trials, self.objective)
+        if deployed:
+            ranked.sort(key=lambda trial: trial is not deployed)
         return ranked + [trial for trial in trials if trial.objective is None]
 
     def comparably_timed(self) -> list[Trial]:

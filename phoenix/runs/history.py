@@ -3,11 +3,12 @@
 import itertools
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 
 from phoenix.core.codecs import Record
 from phoenix.core.metrics import Metric
 from phoenix.core.trial import CLOSING, DAMAGED, FINISHED, Trial, best_first
-from phoenix.runs.codecs import apply_changes, decode_trial
+from phoenix.runs.codecs import change_in_place, decode_trial
 
 
 class History:
@@ -26,8 +27,8 @@ class History:
         self._finished: set[int] = set()
         self._refit_ids: set[int] = set()
         self._with_weights: dict[int, Trial] = {}
-        for start, fields in self._summed(records):
-            self._put(start["id"], decode_trial(start, fields))
+        for trial in self._read(records):
+            self._put(trial.id, trial)
 
     def apply(self, record: Record) -> None:
         """Updates the trials with one more record."""
@@ -36,7 +37,7 @@ class History:
             case "started":
                 self._put(record["id"], decode_trial(record, {}))
             case "changed":
-                self._put(record["id"], apply_changes(self.get(record["id"]), record["fields"]))
+                self._put(record["id"], change_in_place(replace(self.get(record["id"])), record["fields"]))
             case "closed":
                 self._put(CLOSING, decode_trial(record, record["fields"]) if "fields" in record else None)
 
@@ -83,34 +84,34 @@ class History:
     def running(self) -> list[Trial]:
         return [trial for trial in (self.trials | self.refits).values() if trial.state == "running"]
 
-    def _summed(self, records: Iterable[Record]) -> Iterable[tuple[Record, Record]]:
-        """Returns each trial's start and its last fields, several times quicker than applying each record."""
-        summed: dict[int, tuple[Record, Record]] = {}
+    def _read(self, records: Iterable[Record]) -> Iterable[Trial]:
+        """Returns the trials as the records leave them, several times quicker than `apply` would."""
+        trials: dict[int, Trial] = {}
         for record in records:
             self._follow(record)
             if record["event"] == "changed":
-                summed[record["id"]][1].update(record["fields"])
+                change_in_place(trials[record["id"]], record["fields"])
             elif "id" in record:
-                summed[record["id"]] = record, record.get("fields", {})
+                trials[record["id"]] = decode_trial(record, record.get("fields", {}))
             elif record["event"] == "closed":
-                summed.pop(CLOSING, None)
-        return summed.values()
+                trials.pop(CLOSING, None)
+        return trials.values()
 
     def _follow(self, record: Record) -> None:
         """Updates what depends on the order of the records."""
-        self.elapsed = record["elapsed"]
-        if "objective" in record.get("fields", ()):
-            record["fields"]["scored_at"] = self.elapsed
-        if record["event"] == "closed":
-            self.is_closed, self.closings = True, self.closings + 1
-        elif record.get("kind") == "refit":
-            self._refit_ids.add(record["id"])
-        elif record["event"] == "changed" and record["id"] not in self._refit_ids:
-            trial_id, fields = record["id"], record["fields"]
-            self.is_closed &= "objective" not in fields and fields.get("reason") != DAMAGED
+        self.elapsed, event = record["elapsed"], record["event"]
+        if is_scored := "objective" in (fields := record.get("fields", ())):
+            fields["scored_at"] = self.elapsed
+        if event == "changed" and (trial_id := record["id"]) not in self._refit_ids:
+            if is_scored or fields.get("reason") == DAMAGED:
+                self.is_closed = False
             if fields.get("state") in FINISHED and trial_id not in self._finished:
                 self._finished.add(trial_id)
                 self.finish_order.append(trial_id)
+        elif event == "closed":
+            self.is_closed, self.closings = True, self.closings + 1
+        elif record.get("kind") == "refit":
+            self._refit_ids.add(record["id"])
 
     def _put(self, trial_id: int, trial: Trial | None) -> None:
         alike = self.refits if trial_id in self._refit_ids else self.trials

@@ -30,7 +30,12 @@ def columns_of(rows: Iterable[dict[str, object]]) -> list[str]:
 
 def graph_json(architecture: Architecture) -> list[dict[str, Any]]:
     """Returns each node's block, inputs and parameters."""
-    return list(map(NODE.encode, architecture.nodes))
+    if not architecture.is_chain:
+        return list(map(NODE.encode, architecture.nodes))
+    return [  # This is many times as fast as making a chain's nodes.
+        {"block": block, "inputs": [position - 1] if position else [], "parameters": {}}
+        for position, block in enumerate(architecture)
+    ]
 
 
 def trial_json(trial: Trial) -> dict[str, Any]:
@@ -61,7 +66,9 @@ def trial_json(trial: Trial) -> dict[str, Any]:
         "towers": [
             {"trial": tower.trial, "architecture": list(tower.architecture), "share": tower.share}
             for tower in trial.towers
-        ],
+        ]
+        if trial.ensemble_towers or not candidate.has_own_tower
+        else [{"trial": trial.id, "architecture": list(candidate.architecture), "share": 1.0}],
         "donors": list(config.donors),
         "distillation": config.distillation
         and {

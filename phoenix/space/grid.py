@@ -1,5 +1,6 @@
 """Represents the values of conditional parameters as rows of integers, which strategies compute with."""
 
+import operator
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -30,6 +31,10 @@ class Grid:
         # A suggestion may use a block that is not listed. It is appended here, so that children inherit it.
         shared = {variable.values: list(variable.values) for variable in self.variables}
         self._values = [shared[variable.values] for variable in self.variables]
+        self._names = [variable.name for variable in self.variables]
+        self._indices: list[dict[Value | None, int]] = [
+            {None: index} for index in self._placeholders
+        ]  # so far
         self._conditions = _condition_tables(self.variables)
         self._changed_variables = np.repeat(np.arange(len(self.sizes)), self.sizes)
         self._changed_indices = np.concatenate([np.arange(size) for size in self.sizes])
@@ -37,15 +42,23 @@ class Grid:
 
     def point(self, values: Mapping[str, Value]) -> Point:
         """Returns the point that is nearest to these values. A missing value becomes its placeholder."""
-        point = []
-        for variable, known, index in zip(self.variables, self._values, self._placeholders, strict=True):
-            value = values.get(variable.name)
-            nearest = None if value is None else variable.nearest_index(value)
-            if nearest is None and value is not None and index == INACTIVE:
-                known += [] if value in known else [value]
-                nearest = known.index(value)
-            point.append(index if nearest is None else nearest)
-        return tuple(point)
+        try:
+            return tuple(map(operator.getitem, self._indices, map(values.get, self._names)))
+        except KeyError:
+            for place, name in enumerate(self._names):
+                if (value := values.get(name)) is not None and value not in self._indices[place]:
+                    self._indices[place][value] = self._index(place, value)
+            return self.point(values)
+
+    def _index(self, place: int, value: Value) -> int:
+        """Returns the index that stands for a value of the variable in this place."""
+        if (nearest := self.variables[place].nearest_index(value)) is not None:
+            return nearest
+        if self._placeholders[place] != INACTIVE:
+            return self._placeholders[place]
+        known = self._values[place]
+        known += [] if value in known else [value]
+        return known.index(value)
 
     def values(self, point: Point | Array) -> dict[str, Value]:
         """Returns the value of each variable by its name, active or not."""

@@ -5,7 +5,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.random import Generator
@@ -13,6 +13,7 @@ from numpy.random import Generator
 from phoenix.core.architecture import Architecture, BlockNames
 from phoenix.core.arrays import Array
 from phoenix.core.candidate import Candidate
+from phoenix.core.canonical import REMEMBERED
 from phoenix.core.hyperparameters import ENCODINGS, RULES, Hparams, Parameter, Value
 from phoenix.space.cells import CellLayout
 from phoenix.space.grid import Grid, Point
@@ -215,6 +216,12 @@ class SearchSpace(abc.ABC):
     def encode(self, candidate: Candidate) -> Point:
         """Returns the canonical point that is nearest to the candidate."""
         return self.grid.point({**candidate.hparams, **self.choices_of(candidate.architecture)})
+
+    def encode_all(self, candidates: Sequence[Candidate]) -> Array:
+        """Returns what `encode` does for each candidate, in rows. Many share their architecture."""
+        choices_of = lru_cache(REMEMBERED)(self.choices_of)
+        points = (self.grid.point({**one.hparams, **choices_of(one.architecture)}) for one in candidates)
+        return np.fromiter(itertools.chain.from_iterable(points), int).reshape(len(candidates), -1)
 
     def decode(self, point: Point | Array) -> Candidate:
         """Returns the candidate at a point. The space may still reject it."""

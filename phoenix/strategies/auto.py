@@ -48,16 +48,10 @@ class Auto(Strategy):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._grid = self.space.grid
-        self._points: dict[Hashable, Point] = {}  # by the candidate's key
+        self._points: dict[Hashable, Point] = {}  # of the candidates that have been modelled, by their keys
         self._hashes: set[int] = set()
-        self._unhashed: list[Point] = []  # These wait, so that a resumed run's points are hashed in one go.
+        self._hashed = 0  # how many of the taken candidates those stand for
         self._shortlists: Iterator[Array] = iter(())  # those that are left from the last fit
-
-    def reserve(self, candidate: Candidate) -> None:
-        super().reserve(candidate)
-        if candidate.key not in self._points:
-            point = self._points[candidate.key] = self.space.encode(candidate)
-            self._unhashed.append(point)
 
     def propose(self, rng: Generator) -> Candidate | None:
         if not self.space.architecture_parameters and len(self.ranking) < _STARTUP_TRIALS:
@@ -76,7 +70,7 @@ class Auto(Strategy):
         names = {parameter.name for parameter in self.space.parameters if not parameter.is_compiled}
         free = np.array([variable.name in names for variable in grid.variables])
         # Each variant takes the hyperparameters of `like` or of a good trial, and draws about two anew.
-        sources = np.array([origin, *(self._points[one.candidate.key] for one in self._parents())])
+        sources = np.array([origin, *(self._point(one.candidate.key) for one in self._parents())])
         points = sources[rng.integers(len(sources), size=_VARIANTS)]
         redrawn = rng.random(points.shape) < 2 / max((free & (grid.sizes > 1)).sum(), 1)
         points = np.where(free, np.where(redrawn, self.space.sample_points(_VARIANTS, rng), points), origin)
@@ -98,7 +92,7 @@ class Auto(Strategy):
         space, known = self.space, [*(seen.candidate for seen in self.ranking), *self.pending.values()]
         if len(known) < _FEWEST_RESULTS:
             return self.first_new([space.build(space.random_choices(space.complexities[0], rng), {})])
-        points = np.array([self._grid.filled(self._points[one.key], rng) for one in known[:_FEWEST_RESULTS]])
+        points = np.array([self._grid.filled(self._point(one.key), rng) for one in known[:_FEWEST_RESULTS]])
         near = self._neighbours(self._grid.canonical(points), rng)
         return self.first_new(self._child(point, self.ranking, rng) for point in rng.permutation(near))
 
@@ -119,7 +113,7 @@ class Auto(Strategy):
         seen = self._best_first()[:BEST_MODELLED] + rest[:: len(rest) // _OTHERS_MODELLED + 1]
         seen += self.failures[-_FAILURES_MODELLED:]
         seen = [seen[index] for index in rng.permutation(len(seen))]
-        points = np.array([self._points[one.candidate.key] for one in seen])
+        points = np.array([self._point(one.candidate.key) for one in seen])
         seconds = np.array([one.costs.get("seconds", np.nan) if self.weighs_cost else np.nan for one in seen])
         return self._acquisition(seen, points, seconds, rng)
 
@@ -139,7 +133,7 @@ class Auto(Strategy):
         """Ranks untried points from a local search that starts at the best trials and at random points."""
         scored = set(self._taken_hashes())
         points, scores = np.zeros((0, len(self._grid.sizes)), int), np.zeros(0)
-        starts = np.array([self._points[one.candidate.key] for one in self._parents()])
+        starts = np.array([self._point(one.candidate.key) for one in self._parents()])
         stays_near = self._has_too_few_results()
         for step in range(1 if stays_near else 1 + _LOCAL_SEARCH_STEPS):
             new = self._neighbours(starts, rng)
@@ -166,7 +160,7 @@ class Auto(Strategy):
         child = self.space.decode(self._grid.filled(point, rng))
         if not parents:
             return child
-        differs = np.array([self._points[one.candidate.key] for one in parents]) != point
+        differs = np.array([self._point(one.candidate.key) for one in parents]) != point
         nearest = int(differs.sum(axis=1).argmin())
         changed = {variable.name for variable in itertools.compress(self._grid.variables, differs[nearest])}
         parent = parents[nearest]
@@ -177,16 +171,21 @@ class Auto(Strategy):
         return self.space.sample_neighbours(points, self._allowed_complexity(), _MOST_NEIGHBOURS, rng)
 
     def _pending_points(self) -> list[Point]:
-        return [self._points[key] for key in itertools.islice(reversed(self.pending), _PENDING_MODELLED)]
+        return [self._point(key) for key in itertools.islice(reversed(self.pending), _PENDING_MODELLED)]
 
     def _untried(self, points: Array) -> Array:
         taken = self._taken_hashes()
         return points[[code not in taken for code in self._grid.hashes(points).tolist()]]
 
+    def _point(self, key: Hashable) -> Point:
+        if key not in self._points:
+            self._points[key] = self.space.encode(self._taken[key])
+        return self._points[key]
+
     def _taken_hashes(self) -> set[int]:
-        if self._unhashed:
-            self._hashes.update(self._grid.hashes(np.array(self._unhashed)).tolist())
-            self._unhashed.clear()
+        if new := list(itertools.islice(reversed(self._taken.values()), len(self._taken) - self._hashed)):
+            self._hashes.update(self._grid.hashes(self.space.encode_all(new[::-1])).tolist())
+            self._hashed = len(self._taken)
         return self._hashes
 
 

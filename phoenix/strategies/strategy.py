@@ -19,10 +19,11 @@ from phoenix.space.search_space import SearchSpace
 
 MAX_REPEATS = 50  # After this many draws in a row that bring nothing new, a way of drawing is given up.
 _MAX_REJECTIONS = 2000
+_MOST_INSERTED = 1000  # into the ranking, one at a time
 _MAX_LOSS = 1e100  # A surrogate can still square this.
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # Like a Trial, it is never changed, but a long run makes many.
 class TrialResult:
     """Reports a finished trial to a strategy."""
 
@@ -34,7 +35,7 @@ class TrialResult:
     costs: Mapping[str, float] = field(default_factory=dict)  # see `Trial.costs`
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Observation:
     """Holds a result as a strategy sees it, which is a loss and a mapping of costs."""
 
@@ -72,11 +73,24 @@ class Strategy(abc.ABC):
 
     def __post_init__(self) -> None:
         self.history: list[Observation] = []
-        self.ranking: list[Observation] = []
         self.failures: list[Observation] = []
         self.pending: dict[Hashable, Candidate] = {}
         self.seconds_left = np.inf  # The study updates this before it asks.
-        self._taken: set[Hashable] = set()
+        self._taken: dict[Hashable, Candidate] = {}  # the finished and the pending ones, by their keys
+        self._ranking: list[Observation] = []
+        self._unranked: list[Observation] = []  # These wait, so that a resumed run's are sorted in one go.
+
+    @property
+    def ranking(self) -> list[Observation]:
+        if len(self._unranked) > _MOST_INSERTED:
+            self._ranking += self._unranked
+            for name in ("trial_id", "loss"):  # Two sorts by numbers are far quicker than one by pairs.
+                self._ranking.sort(key=attrgetter(name))
+        else:
+            for seen in self._unranked:
+                bisect.insort(self._ranking, seen, key=attrgetter("loss", "trial_id"))
+        self._unranked.clear()
+        return self._ranking
 
     @abc.abstractmethod
     def propose(self, rng: Generator) -> Candidate | None:
@@ -113,13 +127,13 @@ class Strategy(abc.ABC):
     def reserve(self, candidate: Candidate) -> None:
         """Marks a candidate as pending. It may also be a user's suggestion, or come from the journal."""
         if self.is_new(candidate):
-            self._taken.add(candidate.key)
-            self.pending[candidate.key] = candidate
+            self._taken[candidate.key] = self.pending[candidate.key] = candidate
 
     def tell(self, result: TrialResult) -> None:
         """Adds a result to the history."""
-        self.reserve(result.candidate)
-        self.pending.pop(result.candidate.key, None)
+        key = result.candidate.key
+        self._taken.setdefault(key, result.candidate)
+        self.pending.pop(key, None)
         if result.objective is None:
             self.history.append(Observation(result.trial_id, result.candidate, np.inf))
             self.failures.append(self.history[-1])
@@ -127,7 +141,7 @@ class Strategy(abc.ABC):
         loss = min(max(-result.objective if self.maximize else result.objective, -_MAX_LOSS), _MAX_LOSS)
         costs = {"seconds": result.seconds, **result.costs} if result.seconds else result.costs
         self.history.append(Observation(result.trial_id, result.candidate, loss, costs))
-        bisect.insort(self.ranking, self.history[-1], key=attrgetter("loss", "trial_id"))
+        self._unranked.append(self.history[-1])
 
     def is_new(self, candidate: Candidate) -> bool:
         """Returns whether the candidate is neither finished nor pending."""

@@ -11,7 +11,7 @@ from phoenix.core.wiring import tuned_blocks
 from phoenix.ensembling.rounds import Rounds
 from phoenix.ensembling.schedule import Schedule
 from phoenix.planning.config import StudyConfig
-from phoenix.planning.cost import RecentCosts, TrialCost
+from phoenix.planning.cost import RECENT_TRIALS, RecentCosts, TrialCost
 from phoenix.planning.fine_tuning import FineTuning
 from phoenix.planning.trial_sizes import TrialSizes
 from phoenix.planning.variants import VariantBudget
@@ -62,25 +62,32 @@ class TrialQueue:
         self._unfinished = set(self.interrupted)
         folds = recorder.run.settings.training.folds
         self._variants = VariantBudget(config.training, folds, is_timed=bool(config.budget.seconds))
-        for trial in history.trials.values():
+        self._restore()
+
+    def _restore(self) -> None:
+        """Rebuilds the state that a resumed run had. It takes little time for each of the earlier trials."""
+        trials = self._history.trials
+        finished = [trials[trial_id] for trial_id in self._history.finish_order]
+        earlier, last = finished[:-1], finished[-1:]
+        for trial in trials.values():
             self._schedule.reserve(trial.id, trial.candidate)
+        self._schedule.rounds.next_id = self._history.next_id  # A refit may have taken the last id.
+        for trial in earlier:
+            self._schedule.tell(_result_of(trial))
+        self._variants.restore(earlier)
+        for trial in [trial for trial in earlier if _shows_a_cost(trial)][-RECENT_TRIALS:]:
+            self.recent_costs.add(TrialCost.measured(trial.seconds, trial.steps), trial.steps)
+        for trial in [*(trial for trial in trials.values() if trial.state not in FINISHED), *last]:
             self._variants.on_started(trial.candidate)
-        self._schedule.rounds.next_id = history.next_id  # A refit may have taken the last id.
-        for trial_id in history.finish_order:
-            self._variants.idle.clear()
-            self.tell(history.trials[trial_id])
+        for trial in last:  # Its tower may deserve variants next.
+            self.tell(trial)
 
     def tell(self, trial: Trial) -> None:
         """Tells the strategy and the cost model the result of a finished trial."""
         self._unfinished.discard(trial.id)
-        seconds = sum(trial.seconds.values()) if trial.state == "completed" else None
-        self._schedule.tell(
-            TrialResult(
-                trial.id, trial.candidate, trial.objective, seconds, trial.state == "stopped", trial.costs
-            )
-        )
+        self._schedule.tell(_result_of(trial))
         self._variants.on_finished(trial)
-        if trial.state == "completed" and trial.steps:
+        if _shows_a_cost(trial):
             self.recent_costs.add(TrialCost.measured(trial.seconds, trial.steps), trial.steps)
 
     def needed(self) -> set[int]:
@@ -184,3 +191,14 @@ class TrialQueue:
     def _restart(self, trial_id: int, threads: int) -> Trial:
         self._recorder.change(trial_id, state="running", reason=None, threads=threads)
         return self._history.trials[trial_id]
+
+
+def _result_of(trial: Trial) -> TrialResult:
+    seconds = sum(trial.seconds.values()) if trial.state == "completed" else None
+    return TrialResult(
+        trial.id, trial.candidate, trial.objective, seconds, trial.state == "stopped", trial.costs
+    )
+
+
+def _shows_a_cost(trial: Trial) -> bool:
+    return trial.state == "completed" and trial.steps > 0

@@ -50,6 +50,14 @@ def test_a_tower_gets_variants_until_it_has_trained_four_times_as_long_as_it_com
     assert len({job.candidate.key for job in workers.jobs}) == 14
 
 
+@pytest.mark.parametrize("pause", [1, 4, 7])
+def test_a_resumed_search_remembers_how_long_a_towers_variants_have_trained(search, pause):
+    workers = compiling_once(0.5, 1)
+    for trials in (pause, 9):
+        search(workers, "strategy: random", f"budget {{ time_limit: '9m' max_trials: {trials} }}")
+    assert family_sizes(workers) == [7, 2]
+
+
 @pytest.mark.parametrize("strategy", ["auto", "random"])
 def test_a_worker_gets_a_stack_of_variants_within_the_limit_on_trials(search, strategy):
     budget = "budget { time_limit: '9m' max_trials: 22 }"
