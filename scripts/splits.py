@@ -36,11 +36,14 @@ def read_table(file: Path, source: Source) -> pd.DataFrame:
     )
 
 
-def write_split(file: Path, source: Source, folder: Path) -> None:
+def write_parts(frame: pd.DataFrame, task: str, folder: Path, seed: int = 0) -> None:
     """Writes train.csv and test.csv, each with a header."""
-    frame = read_table(file, source)
-    strata = frame[LABEL] if source.task == "classification" else None
-    train, test = train_test_split(frame, test_size=0.25, random_state=0, stratify=strata)
+    strata = frame[LABEL] if task == "classification" else None
+    train, test = train_test_split(frame, test_size=0.25, random_state=seed, stratify=strata)
     folder.mkdir(parents=True, exist_ok=True)
     train.to_csv(folder / "train.csv", index=False)
     test.to_csv(folder / "test.csv", index=False)
+
+
+def write_split(file: Path, source: Source, folder: Path) -> None:
+    write_parts(read_table(file, source), source.task, folder)
