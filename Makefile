@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PEERS := .venv-peers/bin/python
+TABLE_PEERS := .venv-peers-tables/bin/python
 # This environment holds the reference implementations of the pretrained encoders.
 PRETRAINED_PEERS ?= .venv-peers-pretrained
 JOBS ?= 2
@@ -84,9 +85,16 @@ bench-pretrained: install $(PRETRAINED_PEERS)/installed
 	$(PEERS) -m pip install --quiet --requirement $<
 	touch $@
 
+# fastai brings torchvision, which tables do not need and which cannot load beside every build of PyTorch.
+.venv-peers-tables/installed: scripts/peers-tables.txt
+	test -x $(TABLE_PEERS) || $(PYTHON) -m venv $(@D)
+	$(TABLE_PEERS) -m pip install --quiet --requirement $<
+	$(TABLE_PEERS) -m pip uninstall --quiet --yes torchvision
+	touch $@
+
 bench: install
 	@test -d "$(DATA)/tables" || { echo "Give the data's folder: make bench DATA=FOLDER. See docs/benchmarks.md."; exit 2; }
-	$(MAKE) bench-trainer .venv-peers/installed
+	$(MAKE) bench-trainer .venv-peers/installed .venv-peers-tables/installed
 	$(BIN)/python scripts/benchmark_rows.py
 	$(BIN)/python scripts/benchmark_throughput.py "$(DATA)" $(PEERS)
-	$(BIN)/python scripts/benchmark_tables.py "$(DATA)/tables" $(PEERS) $(if $(KEEP),--keep "$(KEEP)")
+	$(BIN)/python scripts/benchmark_tables.py "$(DATA)" $(TABLE_PEERS) $(if $(KEEP),--keep "$(KEEP)")

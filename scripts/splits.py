@@ -43,7 +43,3 @@ def write_parts(frame: pd.DataFrame, task: str, folder: Path, seed: int = 0) -> 
     folder.mkdir(parents=True, exist_ok=True)
     train.to_csv(folder / "train.csv", index=False)
     test.to_csv(folder / "test.csv", index=False)
-
-
-def write_split(file: Path, source: Source, folder: Path) -> None:
-    write_parts(read_table(file, source), source.task, folder)
