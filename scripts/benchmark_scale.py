@@ -85,9 +85,9 @@ def seconds_of(*command: object) -> float:
     return time.perf_counter() - start
 
 
-def seconds_to_resume(run: Path, trials: int) -> float:
+def seconds_to_resume(run: Path, trials: int, *flags: str) -> float:
     """With a real worker, from the command's start until a new trial is in the journal."""
-    command = [sys.executable, "-m", "phoenix", *PROBLEM, "--out", str(run), "--workers", "1"]
+    command = [sys.executable, "-m", "phoenix", *PROBLEM, "--out", str(run), "--workers", "1", *flags]
     start, news = time.perf_counter(), ""
     with (run / JOURNAL).open() as journal:
         journal.seek(0, io.SEEK_END)
@@ -102,8 +102,9 @@ def seconds_to_resume(run: Path, trials: int) -> float:
             return time.perf_counter() - start
 
 
-def print_long_run(run: Path, trials: int) -> None:
+def print_long_run(run: Path, random_run: Path, trials: int) -> None:
     lengthen(run, trials)
+    lengthen(random_run, trials)
     megabytes, python = (run / JOURNAL).stat().st_size >> 20, sys.executable
     parse = f"import json; [json.loads(line) for line in open({json.dumps(str(run / JOURNAL))})]"
     peer = min(seconds_of(python, "-c", parse) for _ in range(3))
@@ -113,11 +114,12 @@ def print_long_run(run: Path, trials: int) -> None:
         f"`trials --format {form}`": [seconds_of(*listing, form) for _ in range(3)]
         for form in ("table", "json", "csv")
     }
-    times["Resuming"] = []
-    for _ in range(3):
-        copy = shutil.copytree(run, run.with_name("resumed"))
-        times["Resuming"].append(seconds_to_resume(copy, trials))
-        shutil.rmtree(copy)
+    for name, source, *flags in (("Resuming", run), ("Resuming `random`", random_run, "--strategy=random")):
+        times[name] = []
+        for _ in range(3):
+            copy = shutil.copytree(source, run.with_name("resumed"))
+            times[name].append(seconds_to_resume(copy, trials, *flags))
+            shutil.rmtree(copy)
     for name, seconds in times.items():
         print(f"| {name} | {np.median(seconds):.1f} | {np.median(seconds) / peer:.1f}x |", flush=True)
 
@@ -136,7 +138,7 @@ def main() -> None:
         print_busy(
             "New, `random`", counts[-1], simulate(Path(scratch, "random"), counts[-1], "--strategy=random")
         )
-        print_long_run(run := Path(scratch, str(counts[0])), given.trials)
+        print_long_run(run := Path(scratch, str(counts[0])), Path(scratch, "random"), given.trials)
         print_busy(f"After {given.trials:,} trials", counts[0], simulate(run, counts[0]))
 
 

@@ -24,6 +24,7 @@ def select(
 
     `towers` names each candidate's towers, and `fits` says whether a set of towers is within the limits.
     """
+    logits = list(map(np.asfortranarray, logits))  # A loss reads a class at a time.
     counts, total = np.zeros(len(logits)), np.zeros_like(logits[0])
     best, lowest = np.eye(len(logits))[0], math.inf
     taken: frozenset[Hashable] = frozenset()
