@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from phoenix.blocks.dense import flat
+from phoenix.blocks.dense_layers import flat
 from phoenix.blocks.modern_image import normalize
 from phoenix.blocks.registry import Block, ImageShape, add
 from phoenix.core.architecture import WIDTH, BlockNames

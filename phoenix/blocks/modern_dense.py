@@ -2,35 +2,29 @@
 
 from functools import partial
 
-from phoenix.blocks.dense import flat
-from phoenix.blocks.registry import Block, add
-from phoenix.core.arrays import Tensor
-from phoenix.system.lazy_keras import initializers, layers
+from phoenix.blocks.dense_layers import DenseLayer
+from phoenix.blocks.registry import add_dense
 
 
-def _silu(x: Tensor, width: int) -> Tensor:
-    return layers.Dense(width, activation="silu")(flat(x))
+def _silu(inputs: int, width: int, gated: bool) -> list[DenseLayer]:
+    return [DenseLayer(width, "silu", is_gated=gated)]
 
 
-def _gated(x: Tensor, width: int) -> Tensor:
-    x = flat(x)
-    return layers.Multiply()([_silu(x, width), layers.Dense(width, bias_initializer="ones")(x)])
-
-
-def _residual(x: Tensor, width: int, gated: bool) -> Tensor:
-    x = flat(x)
-    x = x if x.shape[-1] == width else layers.Dense(width)(x)
-    hidden = (_gated if gated else _silu)(layers.LayerNormalization()(x), width)
-    # The last layer starts small, so that a deep tower starts as a shallow one.
-    return x + layers.Dense(width, kernel_initializer=initializers.VarianceScaling(0.01))(hidden)
+def _residual(inputs: int, width: int, gated: bool) -> list[DenseLayer]:
+    return [
+        *([] if inputs == width else [DenseLayer(width)]),
+        DenseLayer(width, "silu", is_normalized=True, is_gated=gated, starts_skip=True),
+        DenseLayer(width, starts_small=True, ends_skip=True),  # A deep tower then starts as a shallow one.
+    ]
 
 
 def register() -> None:
     for n in (64, 128, 256, 512):
-        add(Block(f"SILU_{n}", "silu", f"SiLU layer of width {n}", partial(_silu, width=n), weights=n * n))
-        summary = f"SiLU layer of width {n}, times a linear one"
-        add(Block(f"GATED_SILU_{n}", "gated", summary, partial(_gated, width=n), weights=2 * n * n))
+        summary = f"SiLU layer of width {n}"
+        add_dense(f"SILU_{n}", "silu", summary, partial(_silu, width=n, gated=False), n * n)
+        summary += ", times a linear one"
+        add_dense(f"GATED_SILU_{n}", "gated", summary, partial(_silu, width=n, gated=True), 2 * n * n)
         for prefix, inner, gated in (("", "a SiLU", False), ("GATED_", "a gated", True)):
             summary = f"The input at width {n}, plus {inner} and a linear layer on its layer norm"
-            build = partial(_residual, width=n, gated=gated)
-            add(Block(f"{prefix}RESIDUAL_{n}", "residual", summary, build, weights=(2 + gated) * n * n))
+            listed = partial(_residual, width=n, gated=gated)
+            add_dense(f"{prefix}RESIDUAL_{n}", "residual", summary, listed, (2 + gated) * n * n)

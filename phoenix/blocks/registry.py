@@ -5,9 +5,10 @@ import inspect
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal, TypeVar, get_args
 
+from phoenix.blocks.dense_layers import DenseLayers, apply_layers
 from phoenix.blocks.parameters import declared
 from phoenix.core.architecture import BlockNames, Node
 from phoenix.core.arrays import Tensor
@@ -73,6 +74,7 @@ class Block:
     is_causal: bool = False  # no step's output depends on a later step
     is_global: bool = False  # the last step's output depends on every step, however long the sequence
     node_parameters: tuple[Parameter, ...] = ()  # Each use of the block has its own values of these.
+    dense_layers: DenseLayers | None = None  # lists its layers, if it consists of nothing else
 
     @property
     def description(self) -> str:
@@ -121,6 +123,11 @@ def add(block: Block) -> None:
     if block.name in _BLOCKS or block.name == EMPTY_BLOCK:
         raise ValueError(f"the block name {block.name} is taken; choose another")
     _BLOCKS[block.name] = block
+
+
+def add_dense(name: str, group: str, summary: str, listed: DenseLayers, weights: int = 0) -> None:
+    """Registers a block that consists of the listed layers."""
+    add(Block(name, group, summary, partial(apply_layers, listed), weights=weights, dense_layers=listed))
 
 
 def register_block(

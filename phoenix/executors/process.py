@@ -23,7 +23,15 @@ class WorkerProcess:
         self.connection, child_end = Pipe()
         # The log takes TensorFlow's noise and users' prints, and its last line explains a crash.
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed by end)
-        arguments = child_end.fileno(), os.getpid(), resources.threads, resources.gpu_share, *modules
+        expected = "dense" if resources.expects_dense else "keras"
+        arguments = (
+            child_end.fileno(),
+            os.getpid(),
+            resources.threads,
+            resources.gpu_share,
+            expected,
+            *modules,
+        )
         with child_end:
             self._process = subprocess.Popen(
                 # -P keeps the working directory from shadowing libraries.

@@ -28,6 +28,7 @@ class WorkerOptions:
     max_workers: int | None = None  # more could not be kept busy
     gpus_per_worker: float | None = None
     is_synchronous: bool = False  # whether a worker trains one tower on all of its GPUs
+    expects_dense: bool = False  # whether the trials seem to be dense towers on a table
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class WorkerResources:
     threads: int
     gpus: tuple[str, ...]
     gpu_share: float = 1  # of each GPU's memory
+    expects_dense: bool = False  # If so, it loads Keras only when a trial needs it.
 
     @property
     def has_gpus(self) -> bool:
@@ -85,7 +87,7 @@ def allocate(options: WorkerOptions, *, gpus_work: bool = True) -> list[WorkerRe
     threads = options.threads or max(cores // workers, 1)
     if not gpus:
         must_hide = hides_gpus or machine.is_job_without_gpus()
-        return [WorkerResources(threads, NO_GPUS if must_hide else ())] * workers
+        return [WorkerResources(threads, NO_GPUS if must_hide else (), 1, options.expects_dense)] * workers
     divided = [tuple(gpus[index % len(gpus) :: workers][: math.ceil(each)]) for index in range(workers)]
     sharers = Counter(divided)
     return [WorkerResources(threads, own, min(each, 1 / sharers[own])) for own in divided]

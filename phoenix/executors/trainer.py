@@ -1,146 +1,71 @@
-"""The trainer is the part of a worker that runs Keras."""
+"""The trainer is the part of a worker that computes. It loads Keras only when a request needs it."""
 
-import functools
 import socket
-import time
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import replace
-
-import psutil
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from phoenix.core.arrays import Array
-from phoenix.core.errors import Unconvertible, describe
-from phoenix.core.wiring import schema_for
 from phoenix.executors.messages import ConvertModel, Encode, MeasureModel, Predict, Predicted, Ready, Setup
-from phoenix.models.bags import build_bag, predict_logits
-from phoenix.models.footprint import Network
-from phoenix.models.sizes import Measurer
 from phoenix.space.limits import ModelSize
 from phoenix.system import machine
-from phoenix.training import backend
-from phoenix.training.evaluate import evaluate_batch
-from phoenix.training.extraction import FeatureExtractor
-from phoenix.training.jobs import Job, Notice
+from phoenix.training.dense.jobs import can_predict, is_dense
+from phoenix.training.host_data import HostData
+from phoenix.training.jobs import Job
 from phoenix.training.loop import Checkpointing, Monitor
-from phoenix.training.placement import place
-from phoenix.training.resident import ResidentData
-from phoenix.training.synthetic import with_synthetic_rows
-from phoenix.training.workspace import WorkspaceCache
 
-_STACK_SHARE = 0.5  # of the free memory
-# TensorFlow never frees a compiled program, so a worker that has grown this much asks to be replaced.
-_LEAK_BYTES = 2 << 30
-# On a CPU a restart costs only about two compilations, so after this many a smaller leak justifies one.
-_MANY_COMPILATIONS, _SMALL_LEAK_BYTES = 16, 192 << 20
-_TIMINGS_OF_A_FILE = 10  # A busy moment must not put a trained network over its limit.
+if TYPE_CHECKING:
+    from phoenix.executors.keras_trainer import KerasTrainer
 
 
 class Trainer:
-    """Keeps a run's data and compiled programs from one request to the next."""
+    """Trains dense towers on a CPU by itself, and passes all other work to a KerasTrainer."""
 
-    def __init__(self, workspaces: WorkspaceCache) -> None:
-        self._workspaces = workspaces
-        self._measurer = functools.cache(Measurer)
-        self._data: ResidentData | None = None
-        self._extractor: tuple[Hashable, FeatureExtractor] | None = None
-        self._baseline_bytes = 0
+    def __init__(self, load_keras: Callable[[], "KerasTrainer"], *, at_once: bool = True) -> None:
+        """Unless Keras is loaded `at_once`, the worker takes itself to have no accelerator."""
+        self._load_keras, self._loaded = load_keras, load_keras() if at_once else None
+        self._accelerators = self._loaded.accelerators if self._loaded else 0
 
     def ready(self) -> Ready:
         """Returns the message that says where this worker runs, and on which devices."""
-        return Ready(socket.gethostname(), tuple(machine.visible_gpus()), backend.count_accelerators())
+        return Ready(socket.gethostname(), tuple(machine.visible_gpus()), self._accelerators)
 
     def configure(self, setup: Setup, send: Callable[[object], None]) -> None:
         """Takes the data and the plan for all later trials."""
-        self._setup, self._data, self._extractor = setup, None, None
+        self._setup, self._data = setup, HostData(setup.data)
 
     def train(self, jobs: Sequence[Job], monitor: Monitor, send: Callable[[object], None]) -> None:
         """Trains the jobs, and sends their checkpoints, warnings and outcomes as they arise."""
-        self._place(jobs, send)
-        assert self._data
-        evaluate_batch(
-            jobs,
-            self._data,
-            self._setup.plan,
-            stack_bytes=0 if jobs[0].is_unstacked else self._stack_bytes,
-            workspaces=self._workspaces,
-            monitor=monitor,
-            deliver=send,
-            saving=Checkpointing(self._setup.checkpoint_seconds, send),
-            warn=send,
-        )
-        self._baseline_bytes = self._baseline_bytes or private_bytes()
-
-    def _place(self, jobs: Sequence[Job], send: Callable[[object], None]) -> None:
-        """Puts the inputs that the jobs read on the device, or prepares to stream them there."""
         setup = self._setup
-        schema = schema_for((one for job in jobs for one in job.trained_towers), setup.data.schema)
-        batch_size = setup.plan.for_config(jobs[0].candidate.config).batch_size
-        is_refit, synthetic = jobs[0].candidate.kind == "refit", jobs[0].candidate.config.synthetic_rows
-        wanted = schema, batch_size, is_refit, synthetic and (synthetic, jobs[0].seed)
-        if self._data is None or self._placed != wanted:
-            data = setup.data.for_a_refit() if is_refit else setup.data
-            self._data = None  # The device may have no room for the old data beside the new.
-            data = with_synthetic_rows(data.only(schema), synthetic, jobs[0].seed)
-            if synthetic and data.real is None:
-                why = "synthetic_rows has no effect: the data is not a table, or leaves no room for them."
-                send(Notice(why, why))
-            self._data = place(data, batch_size, setup.streaming, send)
-            self._stack_bytes = int(_STACK_SHARE * (backend.free_device_bytes() or setup.memory_bytes))
-        self._placed: Hashable = wanted
+        if self._accelerators or not all(is_dense(job, setup.data, setup.plan) for job in jobs):
+            return self._keras.train(setup, jobs, monitor, send)
+        from phoenix.training.dense.cpu import train_on_a_cpu  # Other workers need not load Numba.
 
-    def encode(self, request: Encode) -> Predicted:
-        """Returns a frozen encoder's features. The last encoder stays compiled."""
-        if not self._extractor or self._extractor[0] != request.program:
-            self._extractor = request.program, FeatureExtractor(request.field, request.outputs)
-        extract = self._extractor[1]
-        if request.is_timed:
-            extract(request.rows)
-        began = time.perf_counter()
-        return Predicted(extract(request.rows), request.number, time.perf_counter() - began)
-
-    def needs_restart(self) -> bool:
-        """Returns whether the process has grown too much since its first trial."""
-        is_cheap = self._workspaces.compilations >= _MANY_COMPILATIONS and not backend.has_accelerator()
-        return private_bytes() > self._baseline_bytes + (_SMALL_LEAK_BYTES if is_cheap else _LEAK_BYTES)
+        for job in jobs:
+            data = HostData(setup.data.for_a_refit()) if job.candidate.kind == "refit" else self._data
+            send(
+                train_on_a_cpu(job, data, setup.plan, monitor, Checkpointing(setup.checkpoint_seconds, send))
+            )
 
     def predict(self, request: Predict) -> Array:
-        return predict_logits(build_bag(request.model, request.schema), request.schema, request.inputs)
+        if self._loaded or not can_predict(request.model, request.schema):
+            return self._keras.predict(request)
+        from phoenix.training.dense.tower import predict_logits
+
+        return predict_logits(request.model, request.schema, request.inputs)
+
+    def encode(self, request: Encode) -> Predicted:
+        return self._keras.encode(request)
 
     def measure(self, request: MeasureModel) -> ModelSize:
-        """Returns the size of a candidate's model, or an empty size if it cannot be built."""
-        measurer, time = self._measurer(request.schema, request.steps), _latency if request.timed else None
-        try:
-            return measurer(request.candidate, for_device=request.for_device or request.timed, time=time)
-        except Exception:  # a user's block may raise anything
-            return ModelSize()
+        return self._keras.measure(request)
 
     def convert(self, request: ConvertModel) -> ModelSize:
-        """Returns the size of a trained network, with the figures of its real int8 file."""
-        from phoenix.serving.int8 import conversion, interpreters  # Workers that train never load LiteRT.
+        return self._keras.convert(request)
 
-        size = self.measure(MeasureModel(request.model.candidates[0], request.schema, 1))
-        try:
-            network = conversion.device_network(request.model, request.schema)
-            rows = conversion.network_input(
-                schema_for(request.model.candidates, request.schema), request.rows
-            )
-            file = conversion.to_int8(network, rows)
-            arena = interpreters.arena_bytes(file)
-            timings = range(_TIMINGS_OF_A_FILE if request.timed else 0)
-            latency = min((interpreters.latency_seconds(file) for _ in timings), default=0)
-        except Exception as error:  # a user's block may raise anything
-            reason = error.reason if isinstance(error, Unconvertible) else f"it fails with {describe(error)}"
-            return replace(size, why_unconvertible=reason)
-        return replace(size, size_bytes=len(file), ram_bytes=arena, latency_seconds=latency)
+    def needs_restart(self) -> bool:
+        return bool(self._loaded and self._loaded.needs_restart())
 
-
-def _latency(network: Network) -> float:
-    from phoenix.serving.int8 import weightless
-
-    return weightless.latency_seconds(network)
-
-
-def private_bytes() -> int:
-    """Returns this process's memory without mapped files. A peak would include what its parent used."""
-    memory = psutil.Process().memory_info()
-    return memory.rss - getattr(memory, "shared", 0)
+    @property
+    def _keras(self) -> "KerasTrainer":
+        self._loaded = self._loaded or self._load_keras()
+        return self._loaded

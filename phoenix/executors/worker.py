@@ -1,4 +1,7 @@
-"""Starts a worker: python -m phoenix.executors.worker SOCKET PARENT THREADS GPU_SHARE [MODULE]..."""
+"""Starts a worker.
+
+python -m phoenix.executors.worker SOCKET PARENT THREADS GPU_SHARE dense|keras [MODULE]...
+"""
 
 import ctypes
 import os
@@ -7,12 +10,19 @@ import sys
 import threading
 import time
 from collections.abc import Sequence
+from functools import partial
 from multiprocessing.connection import Connection
+from typing import TYPE_CHECKING
 
 from phoenix.core.errors import describe
 from phoenix.executors.resources import USABLE_SHARE_OF_A_GPU
+from phoenix.executors.service import serve
+from phoenix.executors.trainer import Trainer
 from phoenix.system.loading import load_keras_quickly
 from phoenix.system.user_modules import load_modules
+
+if TYPE_CHECKING:
+    from phoenix.executors.keras_trainer import KerasTrainer
 
 _PR_SET_PDEATHSIG = 1
 
@@ -24,8 +34,14 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1):
         signal.signal(number, signal.SIG_IGN)
     os.set_inheritable(socket, False)
-    load_keras_quickly()
-    _serve(Connection(socket), threads, float(sys.argv[4]), sys.argv[5:])
+    expects_dense, modules = sys.argv[5] == "dense", sys.argv[6:]
+    load_keras = partial(_load_keras, threads, float(sys.argv[4]), modules)
+    trainer = Trainer(load_keras, at_once=bool(modules) or not expects_dense)
+    if expects_dense:
+        from phoenix.training.dense.cpu import warm_up
+
+        warm_up()
+    serve(Connection(socket), trainer)
 
 
 def _exit_with(parent: int) -> None:
@@ -41,10 +57,10 @@ def _exit_with(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _serve(connection: Connection, threads: int, gpu_share: float, modules: Sequence[str]) -> None:
-    """Sets up the back end and the user's modules, and then answers the coordinator."""
-    from phoenix.executors.service import serve
-    from phoenix.executors.trainer import Trainer
+def _load_keras(threads: int, gpu_share: float, modules: Sequence[str]) -> "KerasTrainer":
+    """Sets up the back end and the user's modules."""
+    load_keras_quickly()
+    from phoenix.executors.keras_trainer import KerasTrainer
     from phoenix.training import backend
     from phoenix.training.workspace import WorkspaceCache
 
@@ -56,7 +72,7 @@ def _serve(connection: Connection, threads: int, gpu_share: float, modules: Sequ
         backend.try_accelerators()
     except Exception as error:  # a GPU may lack kernels, libraries or memory; the next worker does without it
         sys.exit(describe(error))
-    serve(connection, Trainer(WorkspaceCache()))
+    return KerasTrainer(WorkspaceCache())
 
 
 if __name__ == "__main__":

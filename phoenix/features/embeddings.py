@@ -16,6 +16,8 @@ from phoenix.system.lazy_keras import initializers, layers, ops
 PERIODIC, PIECEWISE = "periodic/", "piecewise/"  # these begin the names of the embeddings' variables
 FREQUENCIES = f"{PERIODIC}0_kernel"
 
+MIX_DEVIATION = 0.3  # of an embedding's first values
+
 _MOST_ROWS_FOR_BINS = 50_000
 _MOST_VALUES, _MOST_BINS = 256, 6144  # for all of a row's numbers together
 
@@ -46,18 +48,22 @@ def embed_categories(features: Tensor, field: InputField, width: int) -> Tensor:
     return layers.Concatenate()([ops.take(features, others, axis=1), embedded]) if others else embedded
 
 
-def embed_numbers(x: Tensor, field: InputField, hparams: Hparams) -> Iterator[tuple[str, Tensor]]:
-    """Yields each embedding that the hyperparameters ask for, after the prefix of its variables."""
+def embeddings_of(field: InputField, hparams: Hparams) -> list[str]:
+    """Returns the prefix of each embedding of numbers that the hyperparameters ask for."""
     kind = hparams.get("number_embedding", "none")
+    return [name for name in (PERIODIC, PIECEWISE) if kind in (name.rstrip("/"), "both") and field.numbers]
+
+
+def embed_numbers(x: Tensor, field: InputField, hparams: Hparams) -> Iterator[tuple[str, Tensor]]:
+    """Yields each of those embeddings, after its prefix."""
     places = list(field.numbers)
     sizes = EmbeddingSizes.among(len(places))
-    for name, basis, count in ((PERIODIC, _waves, sizes.waves), (PIECEWISE, _ramps, sizes.bins)):
-        if kind in (name.rstrip("/"), "both") and places:
-            values = basis(ops.take(x, places, axis=1), count)
-            start = initializers.RandomNormal(stddev=0.3 / count**0.5)
-            shape = len(places), sizes.values
-            mix = layers.EinsumDense("bnk,nkw->bnw", shape, kernel_initializer=start)
-            yield name, layers.Flatten()(mix(values))
+    for name in embeddings_of(field, hparams):
+        basis, count = (_waves, sizes.waves) if name == PERIODIC else (_ramps, sizes.bins)
+        values = basis(ops.take(x, places, axis=1), count)
+        start = initializers.RandomNormal(stddev=MIX_DEVIATION / count**0.5)
+        mix = layers.EinsumDense("bnk,nkw->bnw", (len(places), sizes.values), kernel_initializer=start)
+        yield name, layers.Flatten()(mix(values))
 
 
 def fitted_bins(rows: Rows, field: InputField) -> NamedArrays:

@@ -5,12 +5,21 @@ from dataclasses import dataclass, field
 
 from phoenix.core.arrays import NamedArrays
 from phoenix.core.candidate import Candidate
+from phoenix.data import samples
 from phoenix.features.embeddings import PERIODIC, PIECEWISE
 
 # These begin the names of weights.
 STEM, MIXER, SPREAD, INPUT = "stem/", "mixer/", "spread/", "input/"
+SCALE, RESCALE, LOGITS = "scale/", "rescale/", "logits/"
 TUNED = "tuned/"  # follows the name of a node in those of its encoder's fine-tuned weights
 INPUT_LAYERS = PERIODIC, PIECEWISE, SPREAD, INPUT  # These layers come between a stem and the first block.
+# Weight decay would flatten the periodic embeddings, and draw the shared members together.
+UNDECAYED = f"{PERIODIC}0_kernel", f"{PERIODIC}1_bias", f"{SPREAD}0_kernel", f"{RESCALE}0_kernel"
+
+
+def input_prefix(name: str) -> str:
+    """Returns the prefix for the names of an input's variables. A run's only input needs none."""
+    return "" if name == samples.INPUT else f"{INPUT}{name}/"
 
 
 def imported_prefix(number: int) -> str:

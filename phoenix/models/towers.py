@@ -12,18 +12,12 @@ from phoenix.core.arrays import Tensor
 from phoenix.core.candidate import Candidate, members_of
 from phoenix.core.schema import InputField, Schema
 from phoenix.core.wiring import FEATURES, schema_for
-from phoenix.data import samples
-from phoenix.features.embeddings import PERIODIC
 from phoenix.features.registry import TRANSFORMS
 from phoenix.models import shared_members
 from phoenix.models.encoders import FrozenEncoders
 from phoenix.models.graphs import AddNoise, Graph, NodeOutput, as_vector, side_by_side
-from phoenix.models.saved import INPUT, SPREAD, STEM
+from phoenix.models.saved import LOGITS, RESCALE, SPREAD, STEM, input_prefix
 from phoenix.models.variables import Variables, named_variables
-
-_RESCALE = "rescale/"
-# Weight decay would flatten the periodic embeddings, and draw the shared members together.
-UNDECAYED = f"{PERIODIC}0_kernel", f"{PERIODIC}1_bias", f"{SPREAD}0_kernel", f"{_RESCALE}0_kernel"
 
 
 @dataclass(frozen=True)
@@ -77,11 +71,6 @@ def with_stems(schema: Schema) -> list[InputField]:
     return [field for field in schema.inputs if not field.encoder and field.kind != FEATURES]
 
 
-def input_prefix(name: str) -> str:
-    """Returns the prefix for the names of an input's variables. A run's only input needs none."""
-    return "" if name == samples.INPUT else f"{INPUT}{name}/"
-
-
 def build_tower(
     inputs: Mapping[str, Tensor],
     candidate: Candidate,
@@ -133,9 +122,9 @@ def build_output_layers(
     x, mask = (x, mask) if schema.per_step else (as_vector(x, mask), None)
     if (members := members_of(candidate)) > 1 and options.last_dense:
         shared, x = x, shared_members.rescale(x, members)
-        variables |= named_variables(_RESCALE, [shared], x)
+        variables |= named_variables(RESCALE, [shared], x)
     if options.last_dense:
-        x = _dense(x, options.shared_width or schema.outputs, "logits/", variables)
+        x = _dense(x, options.shared_width or schema.outputs, LOGITS, variables)
     elif x.shape[-1] != schema.outputs and not schema.is_multitask:
         raise ValueError(
             f"disable_last_dense_layer needs a last block {schema.outputs} wide, not {x.shape[-1]}"
@@ -148,7 +137,7 @@ def build_output_layers(
             continue
         prefix, source = f"task{number}/", {"": (keras.layers.ReLU()(x) if head.has_relu else x, mask)}
         last = Graph(Candidate(Architecture(head.blocks), candidate.hparams), variables, prefix).build(source)
-        logits.append(_dense(last.x, target.outputs, f"{prefix}logits/", variables))
+        logits.append(_dense(last.x, target.outputs, f"{prefix}{LOGITS}", variables))
     return side_by_side(logits or [x])
 
 

@@ -4,6 +4,7 @@ import dataclasses
 
 from phoenix.executors.resources import USABLE_SHARE_OF_A_GPU, WorkerOptions, WorkerResources, allocate
 from phoenix.planning.budget import budget
+from phoenix.spec.problem import joins_inputs
 from phoenix.spec.settings import Settings
 from phoenix.system import drivers
 from phoenix.system.memory import WorkerMemory, host_memory
@@ -36,7 +37,13 @@ def worker_options(settings: Settings) -> WorkerOptions:
         budget(settings).max_trials,
         given.gpus_per_worker if given.has("gpus_per_worker") else None,
         settings.use_synchronous_optimizer,
+        _expects_dense(settings),
     )
+
+
+def _expects_dense(settings: Settings) -> bool:
+    """Guesses whether the first trials can do without Keras. The workers start before the data is read."""
+    return (settings.problem_type or "DNN") == "DNN" and not joins_inputs(settings)
 
 
 def planned_workers(settings: Settings, *, has_gpu: bool) -> list[WorkerResources]:

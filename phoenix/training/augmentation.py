@@ -7,7 +7,8 @@ import numpy as np
 from keras import ops
 
 from phoenix.core.arrays import Tensor
-from phoenix.training.dropout import salts, uniform
+from phoenix.training.dropout import uniform
+from phoenix.training.noise import salts
 
 _TIME_MASKS = 2
 

@@ -1,13 +1,10 @@
 """Applies dropout whose rate and randomness are inputs, so that a new rate compiles nothing."""
 
 import keras
-import numpy as np
 from keras import ops
 
-from phoenix.core.arrays import Array, Tensor
-
-# These numbers are odd, and their bits are well mixed.
-_MULTIPLIERS = np.int32(0x2C1B3C6D), np.int32(0x297A2D39)
+from phoenix.core.arrays import Tensor
+from phoenix.training.noise import MULTIPLIERS, salts
 
 
 def uniform(noise: Tensor, salt: Tensor) -> Tensor:
@@ -16,14 +13,9 @@ def uniform(noise: Tensor, salt: Tensor) -> Tensor:
     That costs a few integer operations, far less than a generator, and it keeps no state. So a model's
     numbers are the same in any stack.
     """
-    word = ops.bitwise_xor(noise, salt) * _MULTIPLIERS[0]
-    word = ops.bitwise_xor(word, ops.right_shift(word, 15)) * _MULTIPLIERS[1]
+    word = ops.bitwise_xor(noise, salt) * MULTIPLIERS[0]
+    word = ops.bitwise_xor(word, ops.right_shift(word, 15)) * MULTIPLIERS[1]
     return ops.cast(word, "float32") * 2.0**-32 + 0.5
-
-
-def salts(seed: int, shape: tuple[int, ...]) -> Array:
-    """Returns fixed random words, to hash the noise with."""
-    return np.random.default_rng(seed).integers(-(2**31), 2**31, shape, dtype=np.int32)
 
 
 class HashedDropout(keras.layers.Layer):  # type: ignore[misc]
@@ -45,6 +37,6 @@ class HashedDropout(keras.layers.Layer):  # type: ignore[misc]
         per_row = (-1,) + (1,) * (len(x.shape) - 1)
         noise, rate = ops.reshape(noise, per_row), ops.reshape(rate, per_row)
         if self.is_sequence:  # The number of steps is not fixed, so each step changes the noise instead.
-            noise += ops.expand_dims(ops.arange(ops.shape(x)[1], dtype="int32") * _MULTIPLIERS[1], -1)
+            noise += ops.expand_dims(ops.arange(ops.shape(x)[1], dtype="int32") * MULTIPLIERS[1], -1)
         kept = uniform(noise, salts(self.position, x.shape[1 + self.is_sequence :])) >= rate
         return x * ops.cast(ops.where(kept, 1 / (1 - rate), 0.0), x.dtype)

@@ -1,4 +1,4 @@
-"""Holds `evaluate_batch`, the only place where training happens."""
+"""Holds `evaluate_batch`, which trains any tower through its Keras model."""
 
 import dataclasses
 import math
@@ -11,13 +11,13 @@ from phoenix.core.wiring import encoder_outputs
 from phoenix.training import backend
 from phoenix.training.compilation import CompileOptions
 from phoenix.training.config import ProgramConfig
-from phoenix.training.fold_model import FoldModel
+from phoenix.training.fold_model import FoldModel, bag_of
 from phoenix.training.frozen_logits import Stopped
 from phoenix.training.jobs import Job, Notice, Outcome, Plan, Progress
 from phoenix.training.loop import Checkpointing, Monitor, TrainingLoop
 from phoenix.training.phases import PhaseTimes
 from phoenix.training.resident import ResidentData
-from phoenix.training.stack import TrainingContext
+from phoenix.training.stack import Stacks, TrainingContext
 from phoenix.training.workspace import ProgramLayout, Workspace, WorkspaceCache
 
 _STEPS_PER_CALL = 32, 256  # On a CPU, the buffers hold at least and at most this many steps.
@@ -97,7 +97,9 @@ class _JobGroup:
                 latency = self.cache.latencies.of(timed, data.host, phase) if timed else None
                 context = TrainingContext(workspace, data, self.plan.for_depth(config.depth), phase)
                 # No variable holds the loop, so that its device memory is free again before the next try.
-                for outcome in TrainingLoop(bags, context).run(monitor, saving):
+                for outcome in TrainingLoop(bags, Stacks(bags, context), context.plan, phase).run(
+                    monitor, saving
+                ):
                     del waiting[outcome.trial_id]
                     yield dataclasses.replace(outcome, latency=latency)
             except Stopped:
@@ -137,12 +139,7 @@ class _JobGroup:
         data, waiting = self.data, [Progress(job.trial_id, 0, None, None, 0)]
         with phase("gather"):
             logits = data.frozen_logits.lookup(job, should_stop=lambda: job.trial_id in monitor(waiting))
-        bag = [FoldModel(job, n, data, self.plan.batch_size, logits) for n in range(len(data.host.split))]
-        if not len(bag[-1].validation_rows):  # It trains on all rows, for as long as any fold improves.
-            bag[-1].guides = bag[:-1]
-        for fold in bag if data.host.split.stops_together else ():
-            fold.peers = bag
-        return bag
+        return bag_of(job, data, self.plan.batch_size, logits)
 
     def _workspace(self, layout: ProgramLayout, phase: PhaseTimes) -> Workspace:
         """Compiles the program, and falls back on a plain graph if that fails."""

@@ -7,19 +7,20 @@ import numpy as np
 
 from phoenix.core.arrays import Array, NamedArrays
 from phoenix.features.targets.loss import task_losses
+from phoenix.training.host_data import HostData
 from phoenix.training.jobs import Job
-from phoenix.training.resident import ResidentData
 
 # A validation loss this many times that of all-zero logits counts as divergence.
 _DIVERGED_RATIO = 100
 _BATCHES_SORTED_TOGETHER = 4
+DIVERGED = "diverged: the training loss is not finite"
 
 
 class FoldModel:
     """Holds the order of a fold's rows, its best validation so far, and its state of early stopping."""
 
     def __init__(
-        self, job: Job, fold: int, data: ResidentData, batch_size: int, frozen_logits: Array | None = None
+        self, job: Job, fold: int, data: HostData, batch_size: int, frozen_logits: Array | None = None
     ) -> None:
         self.job = job
         self.fold = fold
@@ -136,3 +137,13 @@ class FoldModel:
     def _saved(self, part: str) -> NamedArrays:
         prefix, checkpoint = f"{self.fold}/{part}", self.job.checkpoint or {}
         return {k.removeprefix(prefix): v for k, v in checkpoint.items() if k.startswith(prefix)}
+
+
+def bag_of(job: Job, data: HostData, batch_size: int, frozen_logits: Array | None = None) -> list[FoldModel]:
+    """Returns the job's model for each fold."""
+    bag = [FoldModel(job, fold, data, batch_size, frozen_logits) for fold in range(len(data.host.split))]
+    if not len(bag[-1].validation_rows):  # It trains on all rows, for as long as any fold improves.
+        bag[-1].guides = bag[:-1]
+    for fold in bag if data.host.split.stops_together else ():
+        fold.peers = bag
+    return bag

@@ -1,4 +1,4 @@
-"""Trains the jobs that share one compiled program side by side, a chunk of steps at a time."""
+"""Trains some jobs side by side, a chunk of steps at a time."""
 
 import dataclasses
 import math
@@ -10,9 +10,9 @@ import numpy as np
 from phoenix.core.arrays import NamedArrays
 from phoenix.core.curves import curve_text
 from phoenix.training.fold_model import FoldModel
-from phoenix.training.jobs import PHASES, Checkpoint, Outcome, Progress
-from phoenix.training.stack import ModelState, Stack, TrainingContext
-from phoenix.training.workspace import Workspace
+from phoenix.training.jobs import PHASES, Checkpoint, Outcome, Plan, Progress
+from phoenix.training.networks import Networks
+from phoenix.training.phases import PhaseTimes
 
 # A monitor gets a report on each running trial between chunks, and returns the ids of the trials to stop.
 Monitor = Callable[[list[Progress]], Collection[int]]
@@ -77,41 +77,39 @@ class _RunningTrial:
             self.is_pruned = True
             self.finish()
 
-    def outcome(self, workspace: Workspace) -> Outcome:
+    def outcome(self, networks: Networks) -> Outcome:
         """Returns what came of the trial, once all of its folds are done."""
         folds, steps = self.folds, max(fold.step for fold in self.folds)
         if self.failure:
-            return Outcome(self.id, "failed", self.failure, steps, workspace.parameters)
+            return Outcome(self.id, "failed", self.failure, steps, networks.parameters)
         row_order = np.argsort(np.concatenate([fold.row_of_logits for fold in folds]), kind="stable")
         return Outcome(
             self.id,
             "interrupted" if self.checkpoint else "stopped" if self.is_pruned else "completed",
             f"behind the best third at step {steps:,}" if self.is_pruned else None,
             steps=steps,
-            parameters=workspace.parameters,
+            parameters=networks.parameters,
             weights={name: np.stack([f.best_weights[name] for f in folds]) for name in folds[0].best_weights},
             logits=np.concatenate([fold.best_logits for fold in folds])[row_order],
             checkpoint=self.checkpoint,
             rungs=tuple(self.rungs),
             curve=curve_text(self.curve),
-            flops=workspace.flops,
+            flops=networks.flops,
         )
 
 
 class TrainingLoop:
     """Trains some trials, each of which is given as a bag of one model for each fold.
 
-    The stacks take turns, so all folds of a trial are at the same step whenever it is stopped.
+    All folds of a trial are at the same step whenever it is stopped.
     """
 
-    def __init__(self, bags: list[list[FoldModel]], context: TrainingContext) -> None:
-        self._context = context
-        self._workspace, data, self._plan, self._phase = context
-        folds, self._trials = [fold for bag in bags for fold in bag], list(map(_RunningTrial, bags))
-        with self._phase("build"):
-            states = [(fold, self._workspace.starting_tensors(fold, data)) for fold in folds]
-            self._pack([(fold, tensors) for fold, tensors in states if not fold.done])
-        self._step = max(fold.step for fold in folds)
+    def __init__(
+        self, bags: list[list[FoldModel]], networks: Networks, plan: Plan, phase: PhaseTimes
+    ) -> None:
+        self._networks, self._plan, self._phase = networks, plan, phase
+        self._trials = list(map(_RunningTrial, bags))
+        self._step = max(fold.step for bag in bags for fold in bag)
         self._charged = dict.fromkeys(PHASES, 0.0)
         self._seconds_per_step: float | None = None
         self._seconds_to_validate: float | None = None
@@ -122,7 +120,6 @@ class TrainingLoop:
         saved_at = time.monotonic()
         while self._trials:
             if shares := {trial: trial.live_folds for trial in self._live_trials()}:
-                self._repack(sum(shares.values()))
                 self._advance()
                 if live := self._live_trials():
                     stopped = monitor(list(map(self._progress, live)))
@@ -135,7 +132,7 @@ class TrainingLoop:
             trials, self._trials = self._trials, self._live_trials()
             for trial in sorted(set(trials) - set(self._trials), key=lambda trial: trial.id):
                 with self._phase("save"):
-                    outcome = trial.outcome(self._workspace)
+                    outcome = trial.outcome(self._networks)
                 self._charge({trial: 1})
                 yield dataclasses.replace(outcome, seconds=trial.seconds)
 
@@ -146,17 +143,6 @@ class TrainingLoop:
                 trial.seconds[name] += (total - self._charged[name]) * share / sum(shares.values())
         self._charged = dict(self._phase.seconds)
 
-    def _pack(self, states: list[ModelState]) -> None:
-        size = self._workspace.layout.stack_size
-        self._stacks = [Stack(states[n : n + size], self._context) for n in range(0, len(states), size)]
-
-    def _repack(self, live: int) -> None:
-        """Drops the models that are done from their stacks, once that saves a whole stack."""
-        self._stacks = [stack for stack in self._stacks if stack.live()]
-        if math.ceil(live / self._workspace.layout.stack_size) < len(self._stacks):
-            with self._phase("gather"):
-                self._pack([states for stack in self._stacks for states in stack.unpacked()])
-
     def _live_trials(self) -> list[_RunningTrial]:
         """Finishes the trials that have failed or taken all their steps, and returns those that go on."""
         for trial in self._trials:
@@ -166,16 +152,15 @@ class TrainingLoop:
 
     def _advance(self) -> None:
         """Trains for one chunk, which ends at the next validation at the latest."""
-        every, layout = self._plan.validate_every, self._workspace.layout
+        every, networks = self._plan.validate_every, self._networks
         validation_step = min((self._step // every + 1) * every, self._plan.last_step)
-        per_sync = layout.options.steps_per_sync
+        per_sync = networks.steps_per_sync
         affordable = int(_CHUNK_SECONDS / self._seconds_per_step) if self._seconds_per_step else 1
         # The count is rounded to whole syncs, because fewer steps would take just as long.
-        most = max(min(affordable, layout.steps_per_call) // per_sync, 1) * per_sync
+        most = max(min(affordable, networks.steps_per_call) // per_sync, 1) * per_sync
         count = min(validation_step - self._step, most)
         start = time.perf_counter()
-        for stack in self._stacks:
-            stack.train(self._step, count)
+        networks.train(self._step, count)
         self._step += count
         trained = time.perf_counter()
         self._seconds_per_step = (trained - start) / (math.ceil(count / per_sync) * per_sync)
@@ -186,11 +171,7 @@ class TrainingLoop:
                 trial.reach_rung()
 
     def _validate(self, trials: list[_RunningTrial]) -> None:
-        ids = {trial.id for trial in trials}
-        for stack in self._stacks:
-            stack.score(ids)
-        for stack in self._stacks:
-            stack.keep_improved(ids)
+        self._networks.validate({trial.id for trial in trials})
         for trial in trials:
             trial.extend_curve(self._step)
 
@@ -202,8 +183,8 @@ class TrainingLoop:
         if validation is None:  # A forward pass costs up to half a step.
             rows = max(len(fold.validation_rows) for fold in trial.folds)
             validation = (pace or 0) * rows / self._plan.batch_size / 2
-        parameters = self._workspace.parameters * len(trial.folds)
-        last_steps = (pace or 0) * self._workspace.layout.options.steps_per_sync
+        parameters = self._networks.parameters * len(trial.folds)
+        last_steps = (pace or 0) * self._networks.steps_per_sync
         to_stop = validation + last_steps + parameters / _SAVED_PARAMETERS_PER_SECOND
         if pace is not None:
             pace += validation / self._plan.validate_every
@@ -212,11 +193,10 @@ class TrainingLoop:
 
     def _checkpoint(self, trial: _RunningTrial) -> NamedArrays:
         with self._phase("save"):
-            tensors = dict(states for stack in self._stacks for states in stack.unpacked([trial.id]))
+            tensors = self._networks.states(trial.id)
         arrays: NamedArrays = {}
-        names = self._workspace.state_names
         for fold in trial.folds:
-            arrays |= fold.checkpoint(dict(zip(names, tensors.get(fold, []), strict=False)))
+            arrays |= fold.checkpoint(tensors.get(fold, {}))
         return arrays | {_RUNGS: np.array(trial.rungs), _CURVE: np.array(trial.curve)}
 
     def _interrupt(self, trials: list[_RunningTrial]) -> None:

@@ -11,8 +11,7 @@ import numpy as np
 from keras import ops
 
 from phoenix.core.arrays import Tensor
-from phoenix.models.saved import TUNED
-from phoenix.models.towers import UNDECAYED
+from phoenix.models.saved import TUNED, UNDECAYED
 from phoenix.training import backend
 from phoenix.training.backend import Tree
 from phoenix.training.compilation import CompileOptions

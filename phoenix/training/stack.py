@@ -1,5 +1,6 @@
 """A stack trains several models that share a program in one call."""
 
+import math
 from collections.abc import Collection
 from operator import getitem
 from typing import NamedTuple
@@ -8,8 +9,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from phoenix.core.arrays import Array
-from phoenix.training.fold_model import FoldModel
+from phoenix.core.arrays import Array, NamedArrays
+from phoenix.training.fold_model import DIVERGED, FoldModel
 from phoenix.training.jobs import Plan
 from phoenix.training.phases import PhaseTimes
 from phoenix.training.resident import ResidentData
@@ -71,7 +72,7 @@ class Stack:
         for place, model in live:
             model.step = steps_done + count
             if not finite[place]:
-                model.fail("diverged: the training loss is not finite")
+                model.fail(DIVERGED)
 
     def score(self, trials: Collection[int]) -> None:
         """Scores the live models of these trials on their validation rows."""
@@ -112,6 +113,46 @@ class Stack:
                 labelled = labelled[:, : values.shape[1]] if labelled.ndim == 2 else labelled
                 part.append(values[: len(some)][labelled])
         return [np.concatenate(part) for part in parts]
+
+
+class Stacks:
+    """Implements `Networks` with as many stacks as the models need, which take turns."""
+
+    def __init__(self, bags: list[list[FoldModel]], context: TrainingContext) -> None:
+        workspace, data, _, self._phase = self._context = context
+        self.parameters, self.flops, layout = workspace.parameters, workspace.flops, workspace.layout
+        self.steps_per_call, self.steps_per_sync = layout.steps_per_call, layout.options.steps_per_sync
+        self._size = layout.stack_size
+        with self._phase("build"):
+            states = [(fold, workspace.starting_tensors(fold, data)) for bag in bags for fold in bag]
+            self._pack([(fold, tensors) for fold, tensors in states if not fold.done])
+
+    def train(self, steps_done: int, count: int) -> None:
+        self._repack()
+        for stack in self._stacks:
+            stack.train(steps_done, count)
+
+    def validate(self, trials: Collection[int]) -> None:
+        for stack in self._stacks:
+            stack.score(trials)
+        for stack in self._stacks:
+            stack.keep_improved(trials)
+
+    def states(self, trial: int) -> dict[FoldModel, NamedArrays]:
+        names = self._context.workspace.state_names
+        unpacked = (states for stack in self._stacks for states in stack.unpacked([trial]))
+        return {model: dict(zip(names, tensors, strict=True)) for model, tensors in unpacked}
+
+    def _pack(self, states: list[ModelState]) -> None:
+        starts = range(0, len(states), self._size)
+        self._stacks = [Stack(states[start : start + self._size], self._context) for start in starts]
+
+    def _repack(self) -> None:
+        """Drops the models that are done from their stacks, once that saves a whole stack."""
+        self._stacks = [stack for stack in self._stacks if stack.live()]
+        if math.ceil(sum(len(stack.live()) for stack in self._stacks) / self._size) < len(self._stacks):
+            with self._phase("gather"):
+                self._pack([states for stack in self._stacks for states in stack.unpacked()])
 
 
 def _on_host(tensors: object) -> list[Array]:

@@ -1,6 +1,7 @@
 """Trains for real in the test's own process, with one cache of compiled programs for all tests."""
 
 from helpers.worker_threads import WorkerThreads
+from phoenix.executors.keras_trainer import KerasTrainer
 from phoenix.executors.trainer import Trainer
 from phoenix.training.workspace import WorkspaceCache
 
@@ -11,4 +12,4 @@ class InProcess(WorkerThreads):
     """Gives each worker the real trainer."""
 
     def new_trainer(self):
-        return Trainer(CACHE)
+        return Trainer(lambda: KerasTrainer(CACHE))

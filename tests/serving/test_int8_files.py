@@ -12,8 +12,8 @@ from helpers.schemas import schema_of
 from phoenix.blocks.registry import all_blocks
 from phoenix.core.architecture import ADD, Architecture, Node
 from phoenix.core.candidate import Candidate
+from phoenix.executors.keras_trainer import KerasTrainer
 from phoenix.executors.messages import ConvertModel, MeasureModel
-from phoenix.executors.trainer import Trainer
 from phoenix.models.bags import build_bag
 from phoenix.models.saved import SavedModel
 from phoenix.models.sizes import Measurer
@@ -35,7 +35,7 @@ def graph(*blocks):
     return Candidate(Architecture.from_nodes(nodes))
 
 
-RNG, TRAINER = np.random.default_rng(0), Trainer(WorkspaceCache())
+RNG, TRAINER = np.random.default_rng(0), KerasTrainer(WorkspaceCache())
 CASES = {
     "image": (
         schema_of((24, 24, 3), 5, "CNN", "uint8"),

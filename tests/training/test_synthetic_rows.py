@@ -13,6 +13,7 @@ from helpers.toy_training import assert_alike, job
 from scipy.special import log_softmax, softmax
 
 from phoenix.core.candidate import Distillation, TrialConfig
+from phoenix.executors.keras_trainer import KerasTrainer
 from phoenix.executors.messages import Setup
 from phoenix.executors.trainer import Trainer
 from phoenix.models.saved import SavedModel
@@ -129,7 +130,7 @@ def test_only_a_real_row_learns_from_its_label():
 
 def test_a_refit_that_is_stopped_goes_on_in_another_worker_with_the_same_rows():
     def train(refit, stop_at=math.inf):
-        trainer, sent = Trainer(CACHE), []
+        trainer, sent = Trainer(lambda: KerasTrainer(CACHE)), []
         trainer.configure(Setup(three_folds(), Plan(40, 8, 10), Streaming(), 1 << 30, math.inf), sent.append)
         trainer.train([refit], lambda reports: [1] * (reports[0].step >= stop_at), sent.append)
         return sent[-1]

@@ -15,10 +15,10 @@ from phoenix.models.saved import SavedModel
 from phoenix.training import loop, streamed
 from phoenix.training.augmentation import Augmentation
 from phoenix.training.compilation import CompileOptions
-from phoenix.training.dropout import salts
 from phoenix.training.evaluate import evaluate_batch
 from phoenix.training.fold_model import FoldModel
 from phoenix.training.jobs import Plan, Streaming
+from phoenix.training.noise import salts
 from phoenix.training.resident import ResidentData
 from phoenix.training.streamed import StreamedData
 from phoenix.training.workspace import WorkspaceCache
