@@ -8,6 +8,7 @@ from dataclasses import replace
 import psutil
 
 from phoenix.core.arrays import Array
+from phoenix.core.dataset import Dataset
 from phoenix.core.errors import Unconvertible, describe
 from phoenix.core.wiring import schema_for
 from phoenix.executors.messages import ConvertModel, Encode, MeasureModel, Predict, Predicted, Setup
@@ -16,10 +17,12 @@ from phoenix.models.footprint import Network
 from phoenix.models.sizes import Measurer
 from phoenix.space.limits import ModelSize
 from phoenix.training import backend
+from phoenix.training.config import TowerConfig
 from phoenix.training.evaluate import evaluate_batch
 from phoenix.training.extraction import FeatureExtractor
-from phoenix.training.jobs import Job, Notice
+from phoenix.training.jobs import Job, Latency, Notice
 from phoenix.training.loop import Checkpointing, Monitor
+from phoenix.training.phases import PhaseTimes
 from phoenix.training.placement import place
 from phoenix.training.resident import ResidentData
 from phoenix.training.synthetic import with_synthetic_rows
@@ -81,6 +84,10 @@ class KerasTrainer:
             self._data = place(data, batch_size, setup.streaming, send)
             self._stack_bytes = int(_STACK_SHARE * (backend.free_device_bytes() or setup.memory_bytes))
         self._placed: Hashable = wanted
+
+    def latency(self, job: Job, data: Dataset) -> Latency | None:
+        """Returns the latency of the job's own tower, as a Keras model."""
+        return self._workspaces.latencies.of(TowerConfig.of(job.candidate, data.schema), data, PhaseTimes())
 
     def encode(self, request: Encode) -> Predicted:
         """Returns a frozen encoder's features. The last encoder stays compiled."""

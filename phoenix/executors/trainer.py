@@ -2,15 +2,17 @@
 
 import socket
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from phoenix.core.arrays import Array
 from phoenix.executors.messages import ConvertModel, Encode, MeasureModel, Predict, Predicted, Ready, Setup
+from phoenix.models.saved import SavedTower
 from phoenix.space.limits import ModelSize
 from phoenix.system import machine
-from phoenix.training.dense.jobs import can_predict, is_dense
+from phoenix.training.dense.jobs import can_predict, is_dense, is_timed_without_keras
 from phoenix.training.host_data import HostData
-from phoenix.training.jobs import Job
+from phoenix.training.jobs import Job, Outcome
 from phoenix.training.loop import Checkpointing, Monitor
 
 if TYPE_CHECKING:
@@ -35,16 +37,32 @@ class Trainer:
 
     def train(self, jobs: Sequence[Job], monitor: Monitor, send: Callable[[object], None]) -> None:
         """Trains the jobs, and sends their checkpoints, warnings and outcomes as they arise."""
-        setup = self._setup
+        setup, by_id = self._setup, {job.trial_id: job for job in jobs}
+
+        def deliver(message: object) -> None:
+            send(self._timed(message, by_id[message.trial_id]) if isinstance(message, Outcome) else message)
+
         if self._accelerators or not all(is_dense(job, setup.data, setup.plan) for job in jobs):
-            return self._keras.train(setup, jobs, monitor, send)
+            return self._keras.train(setup, jobs, monitor, deliver)
         from phoenix.training.dense.cpu import train_on_a_cpu  # Other workers need not load Numba.
 
         for job in jobs:
             data = HostData(setup.data.for_a_refit()) if job.candidate.kind == "refit" else self._data
-            send(
-                train_on_a_cpu(job, data, setup.plan, monitor, Checkpointing(setup.checkpoint_seconds, send))
+            needs_keras = setup.plan.measures_latency and not setup.plan.has_only_dense_blocks
+            latency = self._keras.latency(job, setup.data) if needs_keras else None
+            outcome = train_on_a_cpu(
+                job, data, setup.plan, monitor, Checkpointing(setup.checkpoint_seconds, send)
             )
+            deliver(replace(outcome, latency=latency))
+
+    def _timed(self, outcome: Outcome, job: Job) -> Outcome:
+        """Adds the latency of the job's own tower, unless that is Keras's to measure."""
+        data = self._setup.data
+        if not (outcome.weights and is_timed_without_keras(job.candidate, data.schema, self._setup.plan)):
+            return outcome
+        from phoenix.training.dense.latency import latency_of
+
+        return replace(outcome, latency=latency_of(SavedTower(job.candidate, outcome.weights), data))
 
     def predict(self, request: Predict) -> Array:
         if self._loaded or not can_predict(request.model, request.schema):

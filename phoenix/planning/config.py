@@ -35,7 +35,7 @@ from phoenix.spec.schedule import distillation_options, ensemble_options
 from phoenix.spec.settings import Settings
 from phoenix.spec.strategies import cell_layout, strategy_options
 from phoenix.spec.support import scales_training, strategy_name
-from phoenix.spec.towers import given_towers
+from phoenix.spec.towers import given_towers, named_blocks
 from phoenix.strategies.registry import StrategyOptions, create_strategy
 from phoenix.system.memory import WorkerMemory, host_memory
 from phoenix.training.jobs import Plan
@@ -197,6 +197,7 @@ def _training(settings: Settings) -> Plan:
         mixed_precision=training.precision == "MIXED" if training.precision else None,
         is_synchronous=settings.use_synchronous_optimizer,
         measures_latency=True,
+        has_only_dense_blocks=all(block.dense_layers for block in named_blocks(settings).values()),
         has_rungs=settings.enable_fast_termination and not settings.has("replay"),
         stop_step=settings.replay.stop_step or None,
         steps_per_block=steps_per_block if scales_training(settings) else 0,

@@ -11,6 +11,7 @@ from phoenix.core.wiring import encoder_outputs
 from phoenix.training import backend
 from phoenix.training.compilation import CompileOptions
 from phoenix.training.config import ProgramConfig
+from phoenix.training.dense.jobs import is_timed_without_keras
 from phoenix.training.fold_model import FoldModel, bag_of
 from phoenix.training.frozen_logits import Stopped
 from phoenix.training.jobs import Job, Notice, Outcome, Plan, Progress
@@ -93,6 +94,7 @@ class _JobGroup:
                     continue
                 # A head's latency would leave out its encoder's.
                 is_timed = self.plan.measures_latency and not encoder_outputs(job.candidate for job in jobs)
+                is_timed &= not is_timed_without_keras(jobs[0].candidate, data.host.schema, self.plan)
                 timed = config.own if is_timed else None
                 latency = self.cache.latencies.of(timed, data.host, phase) if timed else None
                 context = TrainingContext(workspace, data, self.plan.for_depth(config.depth), phase)

@@ -30,6 +30,7 @@ class Plan:
     mixed_precision: bool | None = None  # None uses it wherever it is faster.
     is_synchronous: bool = False  # whether a step's rows are divided among all devices
     measures_latency: bool = False
+    has_only_dense_blocks: bool = False  # If so, no latency needs to be comparable with a Keras model's.
     # A trial that was shortened while it ran followed each of these plans' learning rates until that step.
     earlier: tuple[tuple[int, "Plan"], ...] = ()
 

@@ -7,7 +7,7 @@ import numpy as np
 from phoenix.core.arrays import Array, NamedArrays, NamedRows, Rows
 from phoenix.core.hyperparameters import number
 from phoenix.core.schema import Schema
-from phoenix.models.saved import RESCALE, SCALE, SPREAD, SavedModel
+from phoenix.models.saved import RESCALE, SCALE, SPREAD, SavedModel, SavedTower
 from phoenix.training.dense.features import Features
 from phoenix.training.dense.layers import Chain, Dense, Dropout, Gated, Layer, LayerNorm, Scale, Skip, Weight
 from phoenix.training.dense.network import DenseNetwork, PlacedLayer
@@ -46,17 +46,20 @@ class Tower:
         return logits
 
 
+def trained_tower(saved: SavedTower, fold: int, schema: Schema) -> Tower:
+    """Returns one fold's network, to predict with."""
+    arrays = {name: np.array(values[fold]) for name, values in saved.weights.items()}
+    weights = {name: Weight(values, values) for name, values in arrays.items()}
+    return Tower(DenseNetwork(saved.candidate, schema), weights, arrays)
+
+
 def predict_logits(model: SavedModel, schema: Schema, inputs: NamedRows) -> Array:
     """Returns what models/bags.py would for a model that `can_predict`."""
     table = inputs[schema.main_input.name]
     rows, total = np.arange(len(table)), np.zeros((len(table), schema.outputs), np.float32)
-    for fold in map(model.fold, range(model.folds)):
-        for saved, share in zip(fold.towers, fold.shares, strict=True):
-            arrays = {name: np.array(values[0]) for name, values in saved.weights.items()}
-            weights = {name: Weight(values, values) for name, values in arrays.items()}
-            total += share * Tower(DenseNetwork(saved.candidate, schema), weights, arrays).predict(
-                table, rows
-            )
+    for fold in range(model.folds):
+        for saved, share in zip(model.towers, model.shares, strict=True):
+            total += share * trained_tower(saved, fold, schema).predict(table, rows)
     return total / model.folds
 
 
