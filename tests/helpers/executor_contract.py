@@ -51,11 +51,17 @@ class ExecutorContract:
     def test_a_stack_trains_as_it_would_in_this_process(self, executor):
         from phoenix.training.evaluate import evaluate_batch
 
-        jobs = [job(1, BUILT_IN), job(2, BUILT_IN, learning_rate=0.1)]
+        jobs = [job(1), job(2, learning_rate=0.1)]
         stream = start(executor, *jobs)
         outcomes = [ending(stream), ending(stream)]
         for theirs, ours in zip(outcomes, evaluate_batch(jobs, toy_data(), SHORT), strict=True):
             assert_alike(theirs, ours, tolerance=1e-3)
+
+    def test_a_dense_tower_trains_as_it_would_in_this_process(self, executor):
+        from phoenix.training.dense.cpu import train_on_a_cpu
+
+        trial = job(1, BUILT_IN)
+        assert_alike(ending(start(executor, trial)), train_on_a_cpu(trial, toy_data(), SHORT), tolerance=1e-3)
 
     def test_a_users_block_trains_and_predicts_what_was_scored(self, executor):
         trial, data = job(1, USERS), toy_data()

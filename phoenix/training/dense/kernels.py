@@ -264,7 +264,8 @@ def update(
     weights, means, squares = state[0][start:stop], state[1][start:stop], state[2][start:stop]
     averages, gradients = state[3][start:stop], state[4][start:stop]
     momentum, memory, novelty, inner, outer = rule[0], rule[1], rule[2], rule[3], rule[4]
-    gain, size, kept, newest = step[0], step[1] * f32(rate_scale), step[2] if decays else f32(1), step[3]
+    gain, size, newest = step[0], step[1] * f32(rate_scale), step[3]
+    kept = f32(1) - f32(rate_scale * decays) * (f32(1) - step[2])
     for n in range(len(weights)):
         gradient = gradients[n]
         mean = momentum * means[n] + gain * gradient
