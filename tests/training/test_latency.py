@@ -32,10 +32,18 @@ def test_the_way_that_a_tower_trains_does_not_change_its_latency(
     monkeypatch.setattr(time, "perf_counter", lambda: next(ticks))
     monkeypatch.setattr("helpers.real_training.CACHE.latencies._known", {})
     write_orchard("rows.csv", 60)
-    for name in (SMALL, "NOT_STACKED"):
-        flags = "--set", f'user_suggestions {{ architecture: "{name}" }}', "--train_steps", 2, "--folds", 3
-        cli(*SEARCH, *flags, "--max_trials", 1, "--out", name).ok()
-    assert front(cli, SMALL) == front(cli, "NOT_STACKED") == ({1: 1 / 1024}, "")
+    towers = " ".join(f'user_suggestions {{ architecture: "{name}" }}' for name in (SMALL, "NOT_STACKED"))
+    cli(*SEARCH, "--set", towers, "--train_steps", 2, "--folds", 3, "--max_trials", 2, "--out", "run").ok()
+    assert [trial["latency"] for trial in trials_of(cli) if trial["kind"] == "tower"] == [1 / 1024] * 2
+    assert front(cli)[1] == ""
+
+
+def test_dense_towers_are_timed_without_keras(cli, trained_here, monkeypatch):
+    monkeypatch.delattr("phoenix.training.latency.Latencies.of")
+    write_orchard("rows.csv", 60)
+    towers = " ".join(f'user_suggestions {{ architecture: "SILU_{width}" }}' for width in (64, 128))
+    cli(*SEARCH, "--set", towers, "--train_steps", 2, "--folds", 3, "--max_trials", 2, "--out", "run").ok()
+    assert all(trial["latency"] > 0 for trial in trials_of(cli)) and front(cli)[1] == ""
 
 
 @pytest.mark.parametrize(("method", "threads"), [("another GPU", 1), ("one GPU", 2)])
