@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from phoenix import providers
+from phoenix.core.architecture import Architecture
+from phoenix.core.candidate import Candidate
 from phoenix.core.schema import InputField, Schema
 from phoenix.planning.budget import DEFAULT_MAX_TRIALS, budget
 from phoenix.spec.limits import has_device_limits
@@ -13,7 +15,9 @@ from phoenix.spec.problem import problem_of
 from phoenix.spec.settings import Settings, TrainingSpec
 from phoenix.spec.support import strategy_name, with_strategy
 from phoenix.spec.tasks import primary_first, split_objective
+from phoenix.spec.towers import named_blocks
 from phoenix.strategies.registry import offers_variants
+from phoenix.training.dense.network import DenseNetwork
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,15 @@ def needs_costly_tower(schema: Schema, rows: int) -> bool:
     covered = {field.column for field in schema.inputs if field.encoder or field.family == "table"}
     is_needed = schema.joins_inputs and any(field.column not in covered for field in schema.inputs)
     return is_needed and rows > _MOST_ROWS_FOR_FOLDS_OF_TOWERS
+
+
+def has_only_dense_towers(settings: Settings, schema: Schema) -> bool:
+    """Returns whether none of the search's towers needs a compiled program of its own."""
+    every_block = Candidate(Architecture(named_blocks(settings)))
+    is_plain = not (settings.max_skip_length or settings.use_synchronous_optimizer)
+    return (
+        is_plain and settings.training.precision != "MIXED" and DenseNetwork.can_describe(every_block, schema)
+    )
 
 
 def choose_folds(settings: Settings, schema: Schema, rows: int, steps: int) -> int:
@@ -198,6 +211,8 @@ def _trials_per_stack(settings: Settings, schema: Schema, has_gpu: bool) -> int:
 
     Folds already fill a core, and a budget of trials alone is better spent on towers that differ.
     """
+    if has_only_dense_towers(settings, schema) and not has_gpu:
+        return 1
     training = settings.training
     has_variants = offers_variants(strategy_name(settings))
     if not (defaults_for(schema).has_short_trials and budget(settings).seconds and has_variants):

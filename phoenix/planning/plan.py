@@ -12,6 +12,7 @@ import numpy as np
 
 from phoenix import __version__
 from phoenix.core.candidate import Candidate
+from phoenix.core.dataset import Dataset
 from phoenix.core.errors import UserError, suggest
 from phoenix.core.folds import Folds
 from phoenix.core.metrics import METRICS, Scores
@@ -44,7 +45,8 @@ from phoenix.spec.problem import model_schema, objective
 from phoenix.spec.settings import Settings, TrainingSpec
 from phoenix.spec.tasks import objective_task, split_objective
 from phoenix.system.clock import Clock
-from phoenix.training.jobs import Streaming
+from phoenix.training.dense.jobs import is_dense
+from phoenix.training.jobs import Job, Streaming
 
 logger = logging.getLogger(__name__)
 
@@ -135,11 +137,23 @@ class SearchPlan:
         )
         return FineTuning(flops, self.hardware.has_gpu, asked) if flops else None
 
+    @cached_property
+    def dataset(self) -> Dataset:
+        """Returns the rows as a worker trains on them."""
+        return self.data.dataset(self.training_schema, self.folds)
+
+    def needs_own_program(self, candidate: Candidate) -> bool:
+        """Returns whether a worker must compile a program for this architecture."""
+        is_a_dense_tower = candidate.kind == "tower" and is_dense(
+            Job(0, candidate, 0), self.dataset, self.config.training
+        )
+        return self.hardware.has_gpu or not is_a_dense_tower
+
     def worker_setup(self, threads: int) -> Setup:
         """Returns what each worker is sent before its first trial."""
         resources, memory = self.settings.resources, self.hardware.memory
         return Setup(
-            self.data.dataset(self.training_schema, self.folds),
+            self.dataset,
             self.config.training,
             Streaming(threads, memory.for_data, resources.autotune or "DEFAULT"),
             memory.on_host,

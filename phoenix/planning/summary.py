@@ -1,5 +1,6 @@
 """Describes a plan to the user, before its first trial."""
 
+from phoenix.planning.automatic import has_only_dense_towers
 from phoenix.planning.plan import SearchPlan
 from phoenix.spec.receptive_fields import may_look_ahead, must_be_causal
 from phoenix.spec.settings import Settings
@@ -26,6 +27,7 @@ def summarize(plan: SearchPlan) -> list[str]:
             * plan.schema.joins_inputs
         ),
         *plan.config.rejections,
+        *_describe_stacks(plan),
         f"{search} {'highest' if metric.maximize else 'lowest'} {metric.name}{costs} on {scoring}; "
         f"up to {steps:,} steps of {training.batch_size:,} rows",
     ]
@@ -34,6 +36,14 @@ def summarize(plan: SearchPlan) -> list[str]:
 def _describe_copies(plan: SearchPlan) -> list[str]:
     copies = len(plan.data) - int(plan.folds.groups.max()) - 1 if plan.folds.by == "rows" else 0
     return [f"Copies of other rows, which stay in the same fold as those: {copies:,}"] * (copies > 0)
+
+
+def _describe_stacks(plan: SearchPlan) -> list[str]:
+    is_asked = plan.settings.training.trials_per_stack > 1 and not plan.config.is_replay
+    is_unused = has_only_dense_towers(plan.settings, plan.schema) and not plan.hardware.has_gpu
+    return ["trials_per_stack has no effect: a CPU trains dense towers one at a time."] * (
+        is_asked and is_unused
+    )
 
 
 def _describe_causality(settings: Settings) -> str:

@@ -3,11 +3,11 @@
 Variants differ only in hyperparameters that need no new compilation. Compiling costs as much as many small
 trials, so a tower gets variants until they have trained for several times as long. Under a time limit both
 times are measured. Without one no decision may read a clock, so they are estimated, and the first trials are
-all spent on new towers.
+all spent on new towers. A dense tower needs no program of its own, and so gets no variants.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 from phoenix.core.architecture import Architecture
@@ -34,7 +34,10 @@ class _Program:
 class VariantBudget:
     """Tracks which compiled towers deserve more variants."""
 
-    def __init__(self, training: Plan, folds: int, *, is_timed: bool) -> None:
+    def __init__(
+        self, training: Plan, folds: int, needs_own_program: Callable[[Candidate], bool], *, is_timed: bool
+    ) -> None:
+        self._needs_own_program = needs_own_program
         self._training, self._folds, self._is_timed = training, folds, is_timed
         self._programs: defaultdict[Hashable, _Program] = defaultdict(_Program)
         self._trials = 0
@@ -61,11 +64,14 @@ class VariantBudget:
         if not trial.flops:  # It failed.
             return
         self._add_cost(program, trial)
-        if not program.running and program.training < _TRAINING_OVER_COMPILING * program.compiling:
+        deserves_more = program.training < _TRAINING_OVER_COMPILING * program.compiling
+        if deserves_more and not program.running and self._needs_own_program(trial.candidate):
             self.idle.append(trial.candidate)
 
     def remaining(self, candidate: Candidate) -> int:
         """Returns how many more variants of this candidate may start."""
+        if not self._needs_own_program(candidate):
+            return 0
         earned = _MOST_VARIANTS if self._is_timed else self._trials // _TRIALS_FOR_EACH_VARIANT
         most = max(min(earned, _MOST_VARIANTS), self._training.trials_per_stack)
         return max(most - self._program(candidate).trials, 0)

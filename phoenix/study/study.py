@@ -51,9 +51,7 @@ class Study(Supervisor):
         self._finishing_seconds = SAVING_SECONDS  # for the closing ensemble and the test score
         self._is_worker_needed_later |= ends_in_a_refit(plan.settings)
         with collector_paused():
-            self._queue = TrialQueue(
-                config, recorder, clock, sizes, plan.fine_tuning, has_stem=plan.schema.has_word_embeddings
-            )
+            self._queue = TrialQueue(plan, recorder, clock, sizes)
         self._interrupted = self._queue.interrupted
         self._halving = HalvingScheduler(self._history, executor, len(config.given))
         self._prune_and_rank()

@@ -10,9 +10,9 @@ from phoenix.core.trial import FINISHED, Trial
 from phoenix.core.wiring import tuned_blocks
 from phoenix.ensembling.rounds import Rounds
 from phoenix.ensembling.schedule import Schedule
-from phoenix.planning.config import StudyConfig
 from phoenix.planning.cost import RECENT_TRIALS, RecentCosts, TrialCost
 from phoenix.planning.fine_tuning import FineTuning
+from phoenix.planning.plan import SearchPlan
 from phoenix.planning.trial_sizes import TrialSizes
 from phoenix.planning.variants import VariantBudget
 from phoenix.runs.recorder import Recorder
@@ -26,18 +26,10 @@ _HEADS_WORTH_VARYING = 3
 class TrialQueue:
     """Gives out interrupted trials first, then new ones, then those that were postponed."""
 
-    def __init__(
-        self,
-        config: StudyConfig,
-        recorder: Recorder,
-        clock: Clock,
-        sizes: TrialSizes | None = None,
-        fine_tuning: FineTuning | None = None,
-        *,
-        has_stem: bool,
-    ) -> None:
-        self._clock, self._sizes, self._fine_tuning = clock, sizes, fine_tuning
-        self._config, self._recorder = config, recorder
+    def __init__(self, plan: SearchPlan, recorder: Recorder, clock: Clock, sizes: TrialSizes | None) -> None:
+        config = plan.config
+        self._clock, self._sizes, self._fine_tuning = clock, sizes, plan.fine_tuning
+        self._plan, self._config, self._recorder = plan, config, recorder
         self.recent_costs = RecentCosts()
         self.postponer = Postponer(config.training, self.recent_costs)
         self._history = history = recorder.history
@@ -55,13 +47,15 @@ class TrialQueue:
             ),
             lambda trial_id: history.trials[trial_id].weights is not None,
             self._why_over,
-            has_stem=has_stem,
+            has_stem=plan.schema.has_word_embeddings,
         )
         self.interrupted = [trial.id for trial in history.trials.values() if trial.state == "interrupted"]
         self.postponed: list[int] = []
         self._unfinished = set(self.interrupted)
         folds = recorder.run.settings.training.folds
-        self._variants = VariantBudget(config.training, folds, is_timed=bool(config.budget.seconds))
+        self._variants = VariantBudget(
+            config.training, folds, plan.needs_own_program, is_timed=bool(config.budget.seconds)
+        )
         self._restore()
 
     def _restore(self) -> None:

@@ -19,6 +19,11 @@ from phoenix.spec.parser import parse_assignments, parse_file
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 SMALL, LARGE = "FIXED_OUTPUT_FULLY_CONNECTED_64", "FIXED_OUTPUT_FULLY_CONNECTED_128"
+# A tower of these blocks needs a compiled program of its own, as one of SMALL and LARGE does not.
+COMPILED = [
+    f"FULLY_CONNECTED_RESIDUAL_{join}"
+    for join in ("CONCAT", "PROJECT", "CONCAT_BATCHNORM", "PROJECT_BATCHNORM")
+]
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 import pytest
 from helpers.schemas import schema_of
-from helpers.support import request
+from helpers.support import COMPILED, request
 
 from phoenix.planning import automatic
 from phoenix.planning.cost import TrialCost
@@ -46,7 +46,15 @@ def test_larger_blocks_get_shorter_trials():
     ("strategy", "has_gpu", "trials"), [("auto", True, 8), ("random", False, 4), ("pso", True, 1)]
 )
 def test_a_stack_has_places_for_variants_only_where_they_will_come(strategy, has_gpu, trials):
-    spec = request("", f'strategy: "{strategy}"', "training.train_steps: 100").settings
+    blocks = f"blocks_to_use: {COMPILED}"
+    spec = request("", f'strategy: "{strategy}"', "training.train_steps: 100", blocks).settings
+    resolved = automatic.resolve(spec, schema_of((20,), 2), 1, 1000, has_gpu=has_gpu)
+    assert resolved.training.trials_per_stack == trials
+
+
+@pytest.mark.parametrize(("has_gpu", "trials"), [(False, 1), (True, 8)])
+def test_only_a_gpu_trains_several_dense_towers_at_once(has_gpu, trials):
+    spec = request("", "strategy: random", "training.train_steps: 100").settings
     resolved = automatic.resolve(spec, schema_of((20,), 2), 1, 1000, has_gpu=has_gpu)
     assert resolved.training.trials_per_stack == trials
 

@@ -196,7 +196,8 @@ def search_with_vary(monkeypatch, cli, in_tmp):
     def search(vary):
         register_strategy("mine")(type("Mine", (Strategy,), {"propose": lambda *_: None, "vary": vary}))
         workers = Workers(script=lambda job: Script(compile_seconds=1, flops=100))
-        flags = "--strategy", "mine", "--set", "maximum_depth: 3", "--time_limit", "1m", "--max_trials", 6
+        flags = "--strategy", "mine", "--time_limit", "1m", "--max_trials", 6
+        flags += "--set", "maximum_depth: 3 training.precision: MIXED"  # Each tower then has its own program.
         return workers.run(cli, "search", "--data", "rows.csv", "--label", "grade", *flags), workers
 
     return search

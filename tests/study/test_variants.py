@@ -4,17 +4,19 @@ import collections
 import functools
 
 import pytest
-from helpers.scripted_training import SPACE, Script, Workers, conduct
-from helpers.support import LARGE, SMALL
+from helpers.scripted_training import Script, Workers, conduct
+from helpers.support import COMPILED, LARGE, SMALL
 
 from phoenix.core.candidate import program_of
 from phoenix.core.hyperparameters import Parameter, ordered_parameter
 from phoenix.space.towers import TowerSpace
 from phoenix.strategies.auto import Auto
-from phoenix.strategies.strategy import TrialResult
+from phoenix.strategies.strategy import Strategy, TrialResult
 
-WIDE = f"""blocks_to_use: ["{SMALL}", "{LARGE}", "SILU_64", "SILU_128"] minimum_depth: 3 maximum_depth: 3
-    apply_dropouts_between_blocks: true"""
+SHAPE = "minimum_depth: 3 maximum_depth: 3 apply_dropouts_between_blocks: true"
+WIDE, DENSE = (
+    f"blocks_to_use: {names} {SHAPE}" for names in (COMPILED, [SMALL, LARGE, "SILU_64", "SILU_128"])
+)
 
 
 @pytest.fixture
@@ -106,10 +108,33 @@ def test_without_a_time_limit_no_clock_decides_and_an_extended_run_is_the_same(t
 
 
 def test_suggestions_of_one_program_go_together(search):
-    towers = "".join(f'user_suggestions {{ architecture: "{name}" }}' for name in (SMALL, SMALL, LARGE))
+    towers = "".join(
+        f'user_suggestions {{ architecture: "{name}" }}' for name in (COMPILED[0], *COMPILED[:2])
+    )
     budget = "budget { time_limit: '9m' max_trials: 3 }"
-    search(workers := Workers(), "training.folds: 1", budget, spec=f"{SPACE} {towers}")
+    search(workers := Workers(), "training.folds: 1", budget, spec=f"{WIDE} {towers}")
     assert workers.batches == [[1, 2], [3]]
+
+
+@pytest.mark.parametrize("limit", ["", "time_limit: '9m'"])
+def test_dense_towers_on_a_cpu_go_one_at_a_time_and_get_no_variants(search, notes, monkeypatch, limit):
+    monkeypatch.setattr(Strategy, "ask_variants", None)
+    flags = (
+        "strategy: random",
+        "training { folds: 1 trials_per_stack: 4 }",
+        f"budget {{ {limit} max_trials: 24 }}",
+    )
+    search(workers := compiling_once(1, 9), *flags, spec=DENSE)
+    assert workers.batches == [[n] for n in range(1, 25)]
+    assert len(family_sizes(workers)) > 18
+    assert any("trials_per_stack has no effect" in note for note in notes)
+
+
+def test_in_a_mixed_space_only_the_towers_that_compile_get_variants(search):
+    towers = "".join(f'user_suggestions {{ architecture: "{name}" }}' for name in (SMALL, SMALL, COMPILED[0]))
+    budget = "budget { time_limit: '9m' max_trials: 6 }"
+    search(workers := compiling_once(1, 9), "training.folds: 1", budget, spec=f"{WIDE} {towers}")
+    assert workers.batches == [[1], [2], [3, 4, 5, 6]]
 
 
 def told(space, score, seconds):

@@ -1,6 +1,7 @@
 """Lists the effects of fields on the plan that reaches the trainer. tests/training shows that it obeys."""
 
 from fields.effects import ONE_TRIAL, RANDOM, Spans, on, table
+from helpers.support import COMPILED
 
 from phoenix.core.wiring import schema_for
 
@@ -54,7 +55,7 @@ EFFECTS = [
         ("training.holdout_fraction: 0.25", fold_sizes, [(45, 15)]),
     ),
     *on(
-        table(search_type=2, trials=6).replace("budget {", 'budget { time_limit: "9m"'),
+        table(2, 6, COMPILED).replace("budget {", 'budget { time_limit: "9m"'),
         ("training.trials_per_stack: 3", lambda s: s.workers.batches, [[1, 2, 3], [4, 5, 6]]),
     ),
     *on(
