@@ -18,7 +18,8 @@ from phoenix.core.errors import describe
 from phoenix.executors.resources import USABLE_SHARE_OF_A_GPU
 from phoenix.executors.service import serve
 from phoenix.executors.trainer import Trainer
-from phoenix.system.loading import load_keras_quickly
+from phoenix.system.caches import settings_for_jax
+from phoenix.system.loading import backend_name, load_keras_quickly
 from phoenix.system.user_modules import load_modules
 
 if TYPE_CHECKING:
@@ -59,6 +60,8 @@ def _exit_with(parent: int) -> None:
 
 def _load_keras(threads: int, gpu_share: float, modules: Sequence[str]) -> "KerasTrainer":
     """Sets up the back end and the user's modules."""
+    if backend_name() == "jax":
+        os.environ |= settings_for_jax()
     load_keras_quickly()
     from phoenix.executors.keras_trainer import KerasTrainer
     from phoenix.training import backend

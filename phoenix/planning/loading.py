@@ -15,6 +15,7 @@ from phoenix.runs.folder import Run
 from phoenix.spec.encodings import searched_encodings
 from phoenix.spec.problem import data_options
 from phoenix.spec.settings import Settings
+from phoenix.system.caches import user_cache_folder
 from phoenix.system.memory import WorkerMemory
 
 
@@ -43,5 +44,5 @@ def load(
 
 def cache_of(settings: Settings, memory: WorkerMemory) -> Cache:
     """Returns the folder for what does not fit in memory, and for what later runs can use again."""
-    usual = os.path.join(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "phoenix")
-    return Cache(Path(os.path.expanduser(settings.resources.cache_dir or usual)).absolute(), memory.for_data)
+    folder = os.path.expanduser(settings.resources.cache_dir or user_cache_folder())
+    return Cache(Path(folder).absolute(), memory.for_data)
