@@ -26,9 +26,9 @@ from phoenix.training.jobs import Job, Outcome
 class TimedPool(SimulatedPool):
     first_job = last_outcome = simulating = 0.0
 
-    def submit(self, jobs: Sequence[Job]) -> None:
+    def submit(self, jobs: Sequence[Job], places: int = 1) -> None:
         self.first_job = self.first_job or time.process_time()
-        super().submit(jobs)
+        super().submit(jobs, places)
 
     def _outcome(self, job: Job, step: int, seconds: float) -> Outcome:
         start = time.process_time()

@@ -1,9 +1,9 @@
 """Checks the trainer on the accelerator that Keras finds, and prints its throughput against `Model.fit`.
 
-[KERAS_BACKEND=jax] python scripts/check_accelerator.py [--only blocks,stacks,memory,speed] [--shard 0/1]
+python scripts/check_accelerator.py [--only blocks,stacks,masks,memory,speed] [--shard 0/1]
 
 It needs no data, and exits with 1 if a check fails or a tower falls back from the compiled path. Without an
-accelerator it runs on the CPU, and says so.
+accelerator it runs on the CPU, and says so. KERAS_BACKEND=jax checks JAX.
 """
 
 import argparse
@@ -15,7 +15,7 @@ import os
 import statistics
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from phoenix.core.architecture import Architecture
 from phoenix.system.loading import backend_name, load_keras_quickly
@@ -31,12 +31,14 @@ from synthetic import INPUT, classification
 from phoenix.blocks.registry import all_blocks
 from phoenix.core.architecture import BlockNames
 from phoenix.core.candidate import Candidate
-from phoenix.core.hyperparameters import Value
+from phoenix.core.hyperparameters import OPTIMIZERS, Value
 from phoenix.models.bags import build_bag, predict_logits
 from phoenix.models.saved import SavedModel
 from phoenix.models.towers import build_model
 from phoenix.training import backend, evaluate
+from phoenix.training.dense.cpu import train_on_a_cpu
 from phoenix.training.jobs import Job, Notice, Outcome, Plan
+from phoenix.training.masked.accelerator import MaskedTrainer
 from phoenix.training.resident import ResidentData
 from phoenix.training.workspace import WorkspaceCache
 
@@ -133,6 +135,43 @@ def check_stacks() -> Iterator[Check]:
         yield f"mixed precision, {data.host.schema.main_input.family}", problem
 
 
+def train_masked(trials: list[Job], data: ResidentData, plan: Plan) -> list[Outcome]:
+    sent: list[object] = []
+    MaskedTrainer(data, dataclasses.replace(plan, trials_per_stack=8), STACK_BYTES).train(trials, sent.append)
+    fallbacks.extend(one for one in sent if isinstance(one, Notice))
+    return sorted((one for one in sent if isinstance(one, Outcome)), key=lambda outcome: outcome.trial_id)
+
+
+def unlike_towers(count: int, optimizers: Sequence[str] = ("adam",)) -> list[Job]:
+    blocks = "SILU_64", "RESIDUAL_128", "GATED_SILU_128", "FIXED_OUTPUT_FULLY_CONNECTED_128"
+    towers = zip(range(1, count + 1), itertools.permutations(blocks), itertools.cycle(optimizers))
+    embeddings = "none", "piecewise", "periodic"
+    return [
+        job(
+            tower[: 2 + n % 3],
+            n,
+            optimizer=optimizer,
+            number_embedding=embeddings[n % 3],
+            dropout_rate=n / 20,
+        )
+        for n, tower, optimizer in towers
+    ]
+
+
+def check_masks() -> Iterator[Check]:
+    """Unlike towers share one program, and each trains as it does alone on the CPU."""
+    data, plan, trials = made_up(TABLE, 500), Plan(6, 32, 3), unlike_towers(len(OPTIMIZERS), OPTIMIZERS)
+    outcomes = train_masked(trials, data, plan)
+    yield "unlike dense towers share a masked stack", None if outcomes else "none of them trained"
+    for trial, outcome in zip(trials, outcomes, strict=False):
+        alone = train_on_a_cpu(trial, data, plan).logits
+        problem = against_the_cpu(trial, data, outcome) or mismatch(np.array(outcome.logits), np.array(alone))
+        yield (
+            f"masked, with {trial.candidate.hparams['optimizer']}: {' '.join(trial.candidate.architecture)}",
+            problem,
+        )
+
+
 def check_memory() -> Iterator[Check]:
     """A stack is told of far more memory than there is."""
     if not (free := backend.free_device_bytes()):
@@ -207,6 +246,19 @@ def print_speed() -> None:
                 print(f"| {name} | {' | '.join(map(str, cells))} |", flush=True)
 
 
+def print_speed_of_masks() -> None:
+    """Prints what a masked stack takes for eight unlike towers, beside a program for each."""
+    trials, data = unlike_towers(8), made_up(TABLE, 8000, 5)
+    plan = Plan(1000, 128, 50) if backend.has_accelerator() else Plan(4, 128, 2)
+    print(f"| 8 unlike towers, 5 folds, {plan.steps:,} steps | Build and compile, s | The rest, s |")
+    for name, outcomes in (
+        ("A program for each", evaluate_batch(trials, data, plan, stack_bytes=STACK_BYTES)),
+        ("A masked stack", train_masked(trials, data, plan)),
+    ):
+        setup = sum(one.seconds["build"] + one.seconds["compile"] for one in outcomes)
+        print(f"| {name} | {setup:.1f} | {sum(sum(one.seconds.values()) for one in outcomes) - setup:.1f} |")
+
+
 def take_fallbacks() -> str:
     """What was said of them since the last call."""
     said = " ".join(dict.fromkeys(notice.message for notice in fallbacks))
@@ -216,7 +268,7 @@ def take_fallbacks() -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", default="blocks,stacks,memory,speed")
+    parser.add_argument("--only", default="blocks,stacks,masks,memory,speed")
     parser.add_argument(
         "--shard", default="0/1", help="I/N checks every Nth tower of blocks, from the Ith on"
     )
@@ -227,6 +279,7 @@ def main() -> None:
     checks = {
         "blocks": check_blocks(*map(int, arguments.shard.split("/"))),
         "stacks": check_stacks(),
+        "masks": check_masks(),
         "memory": check_memory(),
     }
     if unknown := set(parts) - {*checks, "speed"}:
@@ -237,6 +290,7 @@ def main() -> None:
         failures += bool(problem)
     if "speed" in parts:
         print_speed()
+        print_speed_of_masks()
     if problem := take_fallbacks():
         print(f"FAILED speed: {problem}")
         failures += 1

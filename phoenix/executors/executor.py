@@ -23,6 +23,10 @@ class Executor(Protocol):
     @property
     def has_idle_worker(self) -> bool: ...
 
+    @property
+    def has_free_place(self) -> bool:
+        """Whether a worker that is training has room for another job."""
+
     def can_use_gpus(self) -> bool:
         """Waits for the workers to try their GPUs, which may lack libraries. Call it before any job."""
 
@@ -37,8 +41,11 @@ class Executor(Protocol):
     def configure(self, setup: Setup) -> None:
         """Sets the data and the training plan for all later jobs."""
 
-    def submit(self, jobs: Sequence[Job]) -> None:
-        """Sends jobs to one idle worker. Each job ends in one Outcome or one TrialLost."""
+    def submit(self, jobs: Sequence[Job], places: int = 1) -> None:
+        """Sends jobs to one idle worker, or else to a free place. Each ends in one Outcome or one TrialLost.
+
+        A worker with an accelerator then has free places for as long as it has fewer than `places` trials.
+        """
 
     def predict(self, request: Predict | Encode) -> None:
         """Sends rows to an idle worker. The request ends in one Predicted or one TrialLost."""

@@ -21,7 +21,9 @@ from phoenix.training.config import TowerConfig
 from phoenix.training.evaluate import evaluate_batch
 from phoenix.training.extraction import FeatureExtractor
 from phoenix.training.jobs import Job, Latency, Notice
-from phoenix.training.loop import Checkpointing, Monitor
+from phoenix.training.loop import Arrivals, Checkpointing, Monitor
+from phoenix.training.masked.accelerator import MaskedTrainer
+from phoenix.training.masked.shape import is_masked
 from phoenix.training.phases import PhaseTimes
 from phoenix.training.placement import place
 from phoenix.training.resident import ResidentData
@@ -44,26 +46,39 @@ class KerasTrainer:
         self._setup: Setup | None = None
         self._measurer = functools.cache(Measurer)
         self._data: ResidentData | None = None
+        self._masked: MaskedTrainer | None = None
         self._extractor: tuple[Hashable, FeatureExtractor] | None = None
         self._baseline_bytes = 0
 
     def train(
-        self, setup: Setup, jobs: Sequence[Job], monitor: Monitor, send: Callable[[object], None]
+        self,
+        setup: Setup,
+        jobs: Sequence[Job],
+        monitor: Monitor,
+        send: Callable[[object], None],
+        arrivals: Arrivals,
     ) -> None:
         """Trains the jobs, and sends their checkpoints, warnings and outcomes as they arise."""
         if setup is not self._setup:
             self._setup, self._data, self._extractor = setup, None, None
         self._place(setup, jobs, send)
         assert self._data
+        saving, can_mask = (
+            Checkpointing(setup.checkpoint_seconds, send),
+            self.accelerators and self._data.is_stackable,
+        )
+        if can_mask and all(is_masked(job, setup.data, setup.plan) for job in jobs):
+            self._masked = self._masked or MaskedTrainer(self._data, setup.plan, self._stack_bytes)
+            jobs = self._masked.train(jobs, send, monitor, arrivals, saving)
         evaluate_batch(
             jobs,
             self._data,
             setup.plan,
-            stack_bytes=0 if jobs[0].is_unstacked else self._stack_bytes,
+            stack_bytes=0 if any(job.is_unstacked for job in jobs) else self._stack_bytes,
             workspaces=self._workspaces,
             monitor=monitor,
             deliver=send,
-            saving=Checkpointing(setup.checkpoint_seconds, send),
+            saving=saving,
             warn=send,
         )
         self._baseline_bytes = self._baseline_bytes or private_bytes()
@@ -76,7 +91,7 @@ class KerasTrainer:
         wanted = schema, batch_size, is_refit, synthetic and (synthetic, jobs[0].seed)
         if self._data is None or self._placed != wanted:
             data = setup.data.for_a_refit() if is_refit else setup.data
-            self._data = None  # The device may have no room for the old data beside the new.
+            self._data = self._masked = None  # The device may have no room for the old data beside the new.
             data = with_synthetic_rows(data.only(schema), synthetic, jobs[0].seed)
             if synthetic and data.real is None:
                 why = "synthetic_rows has no effect: the data is not a table, or leaves no room for them."

@@ -28,7 +28,7 @@ class Setup:
 
 @dataclass(frozen=True)
 class Train:
-    """Asks a worker for one Outcome for each job, followed by Done."""
+    """Asks a worker for one Outcome for each job. A worker that is training adds them to its others."""
 
     jobs: tuple[Job, ...]
 
@@ -132,7 +132,7 @@ class Ready:
 
 @dataclass(frozen=True)
 class Done:
-    """Says that a worker has finished a Train request."""
+    """Says that a worker has finished every job that it has read."""
 
     needs_restart: bool  # whether it has leaked so much memory that it should be replaced
 

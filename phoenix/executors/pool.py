@@ -62,6 +62,7 @@ class _Worker:
     has_data: bool = False
     last_program: Hashable = None
     trials: set[int] = field(default_factory=set)
+    places: int = 1  # for trials that train side by side
     thresholds: dict[int, RungThresholds] = field(default_factory=dict)  # not yet sent
     kill_reason: WorkerExited | None = None  # set while the pool is killing it
     last_message_at: float = field(default_factory=lambda: time.monotonic())
@@ -69,6 +70,10 @@ class _Worker:
     @property
     def is_idle(self) -> bool:
         return bool(self.ready) and not self.request and not self.kill_reason
+
+    @property
+    def has_free_place(self) -> bool:
+        return 0 < len(self.trials) < self.places and not self.kill_reason
 
 
 class Pool(abc.ABC, Generic[H]):
@@ -99,6 +104,10 @@ class Pool(abc.ABC, Generic[H]):
     def has_idle_worker(self) -> bool:
         return any(worker.is_idle for worker in self._workers.values())
 
+    @property
+    def has_free_place(self) -> bool:
+        return any(worker.has_free_place for worker in self._workers.values())
+
     def close(self) -> None:
         for handle in self._workers:
             handle.kill()
@@ -113,9 +122,11 @@ class Pool(abc.ABC, Generic[H]):
         for worker in self._workers.values():
             worker.has_data = False
 
-    def submit(self, jobs: Sequence[Job]) -> None:
-        handle, worker = self._idle_worker(program := program_of(jobs[0].candidate))
-        worker.last_program, worker.trials = program, {job.trial_id for job in jobs}
+    def submit(self, jobs: Sequence[Job], places: int = 1) -> None:
+        program = program_of(jobs[0].candidate)
+        handle, worker = self._idle_worker(program) if self.has_idle_worker else self._emptiest_worker()
+        worker.last_program, worker.places = program, places if worker.ready and worker.ready.devices else 1
+        worker.trials |= {job.trial_id for job in jobs}
         self._handle_of |= dict.fromkeys(worker.trials, handle)
         if not worker.has_data:
             handle.send(self._setup)
@@ -162,6 +173,10 @@ class Pool(abc.ABC, Generic[H]):
         idle = (item for item in self._workers.items() if item[1].is_idle)
         return max(idle, key=lambda item: item[1].last_program == program)
 
+    def _emptiest_worker(self) -> tuple[H, _Worker]:
+        with_room = (item for item in self._workers.items() if item[1].has_free_place)
+        return min(with_room, key=lambda item: len(item[1].trials))
+
     def _send_request(self, handle: H, request: Train | Predict | Encode) -> None:
         handle.send(request)
         worker = self._workers[handle]
@@ -177,6 +192,8 @@ class Pool(abc.ABC, Generic[H]):
             case Ready():
                 worker.ready, worker.failed_starts = message, 0
                 self._on_ready(message)
+            case Done() if worker.trials:
+                pass  # More jobs were on their way to it.
             case Done(needs_restart):
                 worker.request = None
                 if needs_restart:

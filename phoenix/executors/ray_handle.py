@@ -87,7 +87,9 @@ class RayHandle:
             return [self._describe_exit(error)]
         self.is_scheduled = True
         self._received_request |= self._carries_requests
-        self._is_idle |= any(isinstance(one, Ready | Done | Predicted) for one in messages)
+        if messages:  # A worker that said it was done may have gone on to jobs that were on their way.
+            has_more = any(isinstance(request, Train) for request in self._requests)
+            self._is_idle = isinstance(messages[-1], Ready | Done | Predicted) and not has_more
         return messages
 
     def _describe_exit(self, error: Exception) -> WorkerExited:

@@ -15,6 +15,7 @@ from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING
 
 from phoenix.core.errors import describe
+from phoenix.executors.read_ahead import ReadAhead
 from phoenix.executors.resources import USABLE_SHARE_OF_A_GPU
 from phoenix.executors.service import serve
 from phoenix.executors.trainer import Trainer
@@ -42,7 +43,7 @@ def main() -> None:
         from phoenix.training.dense.cpu import warm_up
 
         warm_up()
-    serve(Connection(socket), trainer)
+    serve(ReadAhead(Connection(socket)), trainer)
 
 
 def _exit_with(parent: int) -> None:

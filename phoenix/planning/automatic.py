@@ -207,12 +207,12 @@ def _training(given: TrainingSpec, schema: Schema, rows: int, most_steps: int | 
 
 
 def _trials_per_stack(settings: Settings, schema: Schema, has_gpu: bool) -> int:
-    """Returns how many variants train together.
+    """Returns how many trials train together. Unless they are dense towers, they must be variants.
 
     Folds already fill a core, and a budget of trials alone is better spent on towers that differ.
     """
-    if has_only_dense_towers(settings, schema) and not has_gpu:
-        return 1
+    if has_only_dense_towers(settings, schema):
+        return _TRIALS_ON_A_GPU if has_gpu and not budget(settings).trial_seconds else 1
     training = settings.training
     has_variants = offers_variants(strategy_name(settings))
     if not (defaults_for(schema).has_short_trials and budget(settings).seconds and has_variants):

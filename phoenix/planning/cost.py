@@ -117,6 +117,10 @@ class RecentCosts:
         return statistics.median([cost.startup_seconds for cost, _ in self._trials] or [0])
 
     @property
+    def longest_startup_seconds(self) -> float:
+        return max((cost.startup_seconds for cost, _ in self._trials), default=0)
+
+    @property
     def steps(self) -> float:
         """Returns the median number of steps, which early stopping makes smaller than planned."""
         return statistics.median(steps for _, steps in self._trials)

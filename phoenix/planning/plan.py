@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from phoenix import __version__
+from phoenix.core.arrays import NamedArrays
 from phoenix.core.candidate import Candidate
 from phoenix.core.dataset import Dataset
 from phoenix.core.errors import UserError, suggest
@@ -47,6 +48,7 @@ from phoenix.spec.tasks import objective_task, split_objective
 from phoenix.system.clock import Clock
 from phoenix.training.dense.jobs import is_dense
 from phoenix.training.jobs import Job, Streaming
+from phoenix.training.masked.shape import is_masked
 
 logger = logging.getLogger(__name__)
 
@@ -142,12 +144,10 @@ class SearchPlan:
         """Returns the rows as a worker trains on them."""
         return self.data.dataset(self.training_schema, self.folds)
 
-    def needs_own_program(self, candidate: Candidate) -> bool:
-        """Returns whether a worker must compile a program for this architecture."""
-        is_a_dense_tower = candidate.kind == "tower" and is_dense(
-            Job(0, candidate, 0), self.dataset, self.config.training
-        )
-        return self.hardware.has_gpu or not is_a_dense_tower
+    def needs_own_program(self, candidate: Candidate, checkpoint: NamedArrays | None = None) -> bool:
+        """Returns whether a worker must compile a program for this very architecture."""
+        job, does_without = Job(0, candidate, 0, checkpoint), is_masked if self.hardware.has_gpu else is_dense
+        return not (candidate.kind == "tower" and does_without(job, self.dataset, self.config.training))
 
     def worker_setup(self, threads: int) -> Setup:
         """Returns what each worker is sent before its first trial."""
@@ -226,7 +226,7 @@ def refine_by_timing(plan: SearchPlan, spec: ValidSpec, executor: Executor, cloc
     logger.info("Timing a few steps on the GPU, to fit the trials to the time limit")
     longest = _resolved(plan, unlimited)
     executor.configure(longest.worker_setup(executor.threads))
-    cost = timing.time_a_stack(longest.config, executor, clock)
+    cost = timing.time_a_stack(longest.config, executor, clock, longest.needs_own_program)
     return _resolved(plan, _fitted_to_time(spec, data, hardware, cost))
 
 

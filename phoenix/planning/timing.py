@@ -1,8 +1,10 @@
 """Measures what a trial costs, by training the first towers for a few seconds."""
 
 import dataclasses
+import itertools
 import math
 import statistics
+from collections.abc import Callable
 
 from phoenix.blocks.registry import get_block
 from phoenix.core.candidate import Candidate
@@ -24,14 +26,19 @@ def time_first_towers(config: StudyConfig, executor: Executor, clock: Clock) -> 
     return _time([[Job(-number, tower, 0)] for number, tower in enumerate(towers, start=1)], executor, clock)
 
 
-def time_a_stack(config: StudyConfig, executor: Executor, clock: Clock) -> TrialCost | None:
-    """Returns the cost of a full stack of the largest given tower, without the time to start."""
-    towers = sorted(
-        _given(config) or config.first_proposals(1),
-        key=lambda tower: sum(get_block(name).weights or 0 for name in tower.architecture),
-    )
-    places = range(1, max(config.training.trials_per_stack, 1) + 1)
-    cost = _time([[Job(-n, tower, n) for n in places] for tower in towers[-1:]], executor, clock)
+def time_a_stack(
+    config: StudyConfig, executor: Executor, clock: Clock, needs_own_program: Callable[[Candidate], bool]
+) -> TrialCost | None:
+    """Returns the cost of a full stack, without the time to start.
+
+    It holds the first towers if they can train side by side, and otherwise copies of the largest.
+    """
+    places = max(config.training.trials_per_stack, 1)
+    towers = _given(config) or config.first_proposals(places)
+    if any(map(needs_own_program, towers)):
+        towers = [max(towers, key=lambda one: sum(get_block(name).weights or 0 for name in one.architecture))]
+    jobs = [Job(-n, tower, n) for n, tower in zip(range(1, places + 1), itertools.cycle(towers))]
+    cost = _time([jobs], executor, clock) if jobs else None
     return cost and TrialCost(cost.seconds_per_step)
 
 

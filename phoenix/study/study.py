@@ -92,21 +92,32 @@ class Study(Supervisor):
         startup = min(self._queue.recent_costs.startup_seconds, _MOST_IDLE_SECONDS)
         return self._clock.left() > self._closing_seconds + startup
 
+    def _has_time_to_join(self) -> bool:
+        """Returns whether the running trials could still be saved if a new neighbour had to compile."""
+        to_stop = max((running.seconds_to_stop for running in self._running.values()), default=0)
+        needed = self._queue.recent_costs.longest_startup_seconds + to_stop
+        return self._clock.left() > self._closing_seconds + needed
+
     def _dispatch(self) -> StopReason | None:
-        """Gives each idle worker its next trials. Returns a reason to stop if nothing is left to train."""
-        while self._executor.has_idle_worker and self._has_time_for_a_trial():
-            if (room := self._trials_left() - len(self._running)) <= 0:
+        """Fills idle workers and free places. Returns a reason to stop if nothing is left to train."""
+        executor, queue = self._executor, self._queue
+        while (room := self._trials_left() - len(self._running)) > 0:
+            if executor.has_idle_worker and self._has_time_for_a_trial():
+                trials = queue.start_next(executor.threads, self._running, room)
+            elif executor.has_free_place and self._has_time_to_join():
+                trials = queue.start_beside_others(executor.threads, self._running)
+            else:
                 break
-            trials = self._queue.start_next(self._executor.threads, self._running, room)
             if not trials:
                 used_up = StopReason.SPACE_USED_UP if self._config.strategy else StopReason.ALL_TRAINED
                 return None if self._running else used_up
-            now, training = self._clock.elapsed(), self._config.training
+            now, training, places = self._clock.elapsed(), self._config.training, queue.places(trials[0])
             for trial in trials:
-                self._running[trial.id] = Running(now, Shortener(training, trial.candidate), self._due(trial))
+                shortener = Shortener(training, trial.candidate)
+                self._running[trial.id] = Running(now, shortener, self._due(trial), shares_worker=places > 1)
             works = [self._assembler.begin(trial, self._recorder.checkpoint(trial)) for trial in trials]
             if jobs := [work for work in works if isinstance(work, Job)]:
-                self._executor.submit([self._with_thresholds(job) for job in jobs])
+                executor.submit([self._with_thresholds(job) for job in jobs], places)
             for outcome in (work for work in works if isinstance(work, Outcome)):
                 self._record(outcome)
             if not jobs:

@@ -46,6 +46,7 @@ class Running:
     since: float  # All times here are by the run's clock.
     shortener: Shortener
     due: float | None = None  # A slow trial among quick ones is shortened so as to end by then.
+    shares_worker: bool = False  # whether other trials may join it, or it has joined them
     progress: Progress | None = None
     first_report: float = math.inf
     interruption: Interruption | None = None
@@ -113,8 +114,9 @@ class Supervisor(abc.ABC):
             grace = _GRACE_SECONDS if is_urgent else _PATIENT_GRACE_SECONDS
             if interruption is Interruption.TIME_LIMIT:  # A long limit can afford more.
                 grace = max(grace, (self._clock.limit or 0) / 20)
-                # One that is still compiling has nothing to save.
-                grace = 0 if self._best and not (running.progress or self._is_worker_needed_later) else grace
+                # One that is still compiling has nothing to save, but its neighbours may have.
+                is_worth_waiting = running.progress or running.shares_worker or self._is_worker_needed_later
+                grace = 0 if self._best and not is_worth_waiting else grace
             running.interruption = interruption
             running.kill_at = self._clock.elapsed() + grace + running.seconds_to_stop
             self._executor.stop(trial_id)

@@ -1,4 +1,4 @@
-"""Decides which trial a free worker gets next."""
+"""Decides which trial an idle worker, or a free place in a masked stack, gets next."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -51,6 +51,9 @@ class TrialQueue:
         )
         self.interrupted = [trial.id for trial in history.trials.values() if trial.state == "interrupted"]
         self.postponed: list[int] = []
+        self._held: Candidate | None = None  # It was proposed for a free place, but needs a worker to itself.
+        # A trial's own time limit is not to be spent on its neighbours.
+        self._stack = 1 if config.budget.trial_seconds else max(config.training.trials_per_stack, 1)
         self._unfinished = set(self.interrupted)
         folds = recorder.run.settings.training.folds
         self._variants = VariantBudget(
@@ -88,6 +91,7 @@ class TrialQueue:
         """Returns the trials whose weights must stay, because others are built from them."""
         waiting = [self._history.trials[trial_id].candidate for trial_id in self._unfinished]
         waiting += [refit.candidate for refit in self._history.refits.values() if refit.state not in FINISHED]
+        waiting += [self._held] if self._held else []
         if self._config.is_replay:
             waiting += self._config.given[len(self._history.trials) :]
             later = {len(self._config.given)}  # The last trial is the one that is replayed.
@@ -102,23 +106,45 @@ class TrialQueue:
         trials, tuning = list[Trial](), self._fine_tuning
         if self._config.is_replay:
             trials = [self._start(candidate, threads)] if (candidate := self._next_replayed()) else []
-        elif not (self.postponed and self.postponer.found_nothing_quicker):
-            # A trial's own time limit is not to be spent on its neighbours.
-            stack = 1 if self._config.budget.trial_seconds else max(self._config.training.trials_per_stack, 1)
+        elif self._wants_new_trials:
             if tuning and self._is_fine_tuning_due(tuning, most):
                 if tuned := self._fine_tuned(tuning, threads):
                     return [self._start(tuned, threads)]
                 if most == 1 and running and tuning.asked:  # The last trial waits for a head to start from.
                     return []
             room = max(most - 1, 1) if tuning and tuning.asked else most  # No stack takes the last trial.
-            trials = self._start_searched(threads, running, int(min(stack, room)))
+            trials = self._start_searched(threads, running, int(min(self._stack, room)))
             is_used_up = not (trials or running or self.postponed)
             if is_used_up and tuning and tuning.asked != 0 and (tuned := self._fine_tuned(tuning, threads)):
                 return [self._start(tuned, threads)]
-        if not trials and self.postponed:
-            self.postponed.remove(trial_id := self.postponer.quickest(self.postponed))
-            return [self._restart(trial_id, threads)]
-        return trials
+        return [self._resume_quickest(self.postponed, threads)] if self.postponed and not trials else trials
+
+    def start_beside_others(self, threads: int, running: Collection[int]) -> list[Trial]:
+        """Does the same for a free place. If the next trial cannot share a worker, all others wait for it."""
+        if self.interrupted:
+            can_share = self.places(self._history.trials[self.interrupted[0]]) > 1
+            return [self._restart(self.interrupted.pop(0), threads)] if can_share else []
+        new = self._next_replayed() if self._config.is_replay else None
+        if not self._config.is_replay and self._wants_new_trials:
+            new = self._held = self._proposal(running)
+        if new:
+            return [] if self._plan.needs_own_program(new) else [self._start(new, threads)]
+        sharing = [one for one in self.postponed if self.places(self._history.trials[one]) > 1]
+        return [self._resume_quickest(sharing, threads)] if sharing else []
+
+    def places(self, trial: Trial) -> int:
+        """Returns how many trials may come and go on this one's worker. One that lost a worker goes alone."""
+        plan, candidate = self._plan, trial.candidate
+        may_share = plan.hardware.has_gpu and not (trial.lost_workers or plan.needs_own_program(candidate))
+        is_masked = may_share and not plan.needs_own_program(candidate, self._recorder.checkpoint(trial))
+        return self._stack if is_masked else 1
+
+    @property
+    def _wants_new_trials(self) -> bool:
+        return not (self.postponed and self.postponer.found_nothing_quicker)
+
+    def _proposal(self, running: Collection[int]) -> Candidate | None:
+        return self._held or self._schedule.propose(running)
 
     def _start_searched(self, threads: int, running: Collection[int], most: int) -> list[Trial]:
         def start_variants(like: Candidate, count: int) -> list[Trial]:
@@ -129,9 +155,13 @@ class TrialQueue:
             best = self._history.ranked_with_weights(self._config.objective)[:_HEADS_WORTH_VARYING]
             programs = {program_of(trial.candidate) for trial in best}
             self._variants.idle = [like for like in self._variants.idle if program_of(like) in programs]
-        if self._variants.idle and (trials := start_variants(self._variants.idle.pop(), most)):
+        if (
+            self._variants.idle
+            and not self._held
+            and (trials := start_variants(self._variants.idle.pop(), most))
+        ):
             return trials
-        new = self._schedule.propose(running)
+        new = self._proposal(running)
         is_slow = new and self._sizes and self._sizes.is_slow(new)
         return [self._start(new, threads), *start_variants(new, 0 if is_slow else most - 1)] if new else []
 
@@ -157,7 +187,7 @@ class TrialQueue:
         candidate = (
             self._sizes.sized(candidate) if self._sizes and is_open and candidate.has_own_tower else candidate
         )
-        trial = self._recorder.start(candidate, self._next_seed(), threads)
+        trial, self._held = self._recorder.start(candidate, self._next_seed(), threads), None
         measure = self._config.measure if candidate.kind != "ensemble" else None
         if estimates := measure(candidate).on_a_device if measure else {}:
             self._recorder.change(trial.id, **estimates)
@@ -181,6 +211,10 @@ class TrialQueue:
         if (given := self._config.trial_seeds.get(trial_id)) is not None:
             return given
         return int(np.random.SeedSequence([self._config.seed, trial_id]).generate_state(1)[0])
+
+    def _resume_quickest(self, postponed: list[int], threads: int) -> Trial:
+        self.postponed.remove(trial_id := self.postponer.quickest(postponed))
+        return self._restart(trial_id, threads)
 
     def _restart(self, trial_id: int, threads: int) -> Trial:
         self._recorder.change(trial_id, state="running", reason=None, threads=threads)

@@ -43,6 +43,10 @@ if keras.backend.backend() == "tensorflow":
         pairs = zip(map(tf.convert_to_tensor, gradients), weights, strict=True)
         return [tf.ensure_shape(part, weight.shape) for part, weight in pairs], loss, extra
 
+    def scan(function: Callable[[Tree, Tree], Tree], carried: Tree, stacked: Tree) -> Tree:
+        """Passes `carried` through `function` with each slice of `stacked`, in a loop that has a gradient."""
+        return tf.foldl(function, stacked, carried)
+
     def compile_function(function: Callable[..., Tree], *, xla: bool) -> Callable[..., Tree]:
         return tf.function(function, jit_compile=xla, autograph=False)
 
@@ -123,6 +127,9 @@ elif keras.backend.backend() == "jax":
     def gradient(function: Callable[[Tree], tuple[Tensor, Tree]], weights: Tree) -> tuple[Tree, Tensor, Tree]:
         (loss, extra), gradients = jax.value_and_grad(function, has_aux=True)(weights)
         return gradients, loss, extra
+
+    def scan(function: Callable[[Tree, Tree], Tree], carried: Tree, stacked: Tree) -> Tree:
+        return jax.lax.scan(lambda last, one: (function(last, one), None), carried, stacked)[0]
 
     def compile_function(function: Callable[..., Tree], *, xla: bool) -> Callable[..., Tree]:
         return jax.jit(function)  # JAX has no other compiler.

@@ -99,9 +99,8 @@ class _JobGroup:
                 latency = self.cache.latencies.of(timed, data.host, phase) if timed else None
                 context = TrainingContext(workspace, data, self.plan.for_depth(config.depth), phase)
                 # No variable holds the loop, so that its device memory is free again before the next try.
-                for outcome in TrainingLoop(bags, Stacks(bags, context), context.plan, phase).run(
-                    monitor, saving
-                ):
+                entries = [(bag, context.plan) for bag in bags]
+                for outcome in TrainingLoop(entries, Stacks(bags, context), phase).run(monitor, saving):
                     del waiting[outcome.trial_id]
                     yield dataclasses.replace(outcome, latency=latency)
             except Stopped:

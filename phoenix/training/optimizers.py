@@ -70,13 +70,13 @@ def _muon(gradient: Tensor, slots: Slots, size: Tensor) -> tuple[Tensor, Slots]:
     models, *inputs, outputs = gradient.shape
     matrix = ops.reshape(gradient + MUON_MOMENTUM * velocity, (models, -1, outputs))
     scale = ADAMS_UPDATE * math.sqrt(max(math.prod(inputs), outputs))
-    return scale * size * ops.reshape(_orthogonalized(matrix), gradient.shape), [velocity, *slots[1:]]
+    return scale * size * ops.reshape(orthogonalized(matrix), gradient.shape), [velocity, *slots[1:]]
 
 
-def _orthogonalized(matrices: Tensor) -> Tensor:
+def orthogonalized(matrices: Tensor) -> Tensor:
     """Brings the singular values of each matrix near to 1, and keeps its singular vectors."""
     if matrices.shape[1] < matrices.shape[2]:  # The Gram matrix of the shorter side is cheaper.
-        return ops.swapaxes(_orthogonalized(ops.swapaxes(matrices, 1, 2)), 1, 2)
+        return ops.swapaxes(orthogonalized(ops.swapaxes(matrices, 1, 2)), 1, 2)
     x = matrices / (ops.sqrt(ops.sum(matrices * matrices, axis=(1, 2), keepdims=True)) + EPSILON)
     linear, cubic, quintic = NEWTON_SCHULZ
     for _ in range(NEWTON_SCHULZ_STEPS):

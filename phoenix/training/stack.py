@@ -1,7 +1,7 @@
 """A stack trains several models that share a program in one call."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from operator import getitem
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from keras import ops
 from phoenix.core.arrays import Array, NamedArrays
 from phoenix.training.fold_model import DIVERGED, FoldModel
 from phoenix.training.jobs import Plan
+from phoenix.training.networks import Size
 from phoenix.training.phases import PhaseTimes
 from phoenix.training.resident import ResidentData
 from phoenix.training.schedules import learning_rates
@@ -120,17 +121,21 @@ class Stacks:
 
     def __init__(self, bags: list[list[FoldModel]], context: TrainingContext) -> None:
         workspace, data, _, self._phase = self._context = context
-        self.parameters, self.flops, layout = workspace.parameters, workspace.flops, workspace.layout
+        layout = workspace.layout
         self.steps_per_call, self.steps_per_sync = layout.steps_per_call, layout.options.steps_per_sync
         self._size = layout.stack_size
         with self._phase("build"):
             states = [(fold, workspace.starting_tensors(fold, data)) for bag in bags for fold in bag]
             self._pack([(fold, tensors) for fold, tensors in states if not fold.done])
 
-    def train(self, steps_done: int, count: int) -> None:
+    def size(self, trial: int) -> Size:
+        return Size(self._context.workspace.parameters, self._context.workspace.flops)
+
+    def train(self, steps: Mapping[int, range]) -> None:
+        (shared,) = set(steps.values())  # Its trials start together, and follow one plan.
         self._repack()
         for stack in self._stacks:
-            stack.train(steps_done, count)
+            stack.train(shared.start, len(shared))
 
     def validate(self, trials: Collection[int]) -> None:
         for stack in self._stacks:
@@ -142,6 +147,9 @@ class Stacks:
         names = self._context.workspace.state_names
         unpacked = (states for stack in self._stacks for states in stack.unpacked([trial]))
         return {model: dict(zip(names, tensors, strict=True)) for model, tensors in unpacked}
+
+    def remove(self, trial: int) -> None:
+        """Does nothing, because the next repacking drops its models."""
 
     def _pack(self, states: list[ModelState]) -> None:
         starts = range(0, len(states), self._size)

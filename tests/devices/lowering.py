@@ -18,6 +18,7 @@ load_keras_quickly()
 
 import keras
 import numpy as np
+from helpers.dense_towers import EVERY_LAYER, dense_table
 from helpers.schemas import schema_of
 from helpers.tiny_encoders import WRITERS
 
@@ -32,7 +33,9 @@ from phoenix.encoders.hub import fetch
 from phoenix.features.registry import PRETRAINED_TRANSFORMS
 from phoenix.training import backend, evaluate
 from phoenix.training.config import ProgramConfig
+from phoenix.training.fold_model import bag_of
 from phoenix.training.jobs import Job, Plan
+from phoenix.training.masked.stack import MaskedStacks
 from phoenix.training.phases import PhaseTimes
 from phoenix.training.resident import ResidentData
 from phoenix.training.workspace import WorkspaceCache
@@ -95,7 +98,7 @@ def pretend_there_is_a_gpu(lowered):
             assert xla, "the program would run outside XLA"
             (lower_with_jax if name == "jax" else lower_with_tensorflow)(function, arguments)
             lowered.append(function.__name__)
-            return np.zeros(2)
+            return (arguments[0], np.zeros(2)) if function.__name__ == "_train" else np.zeros((2, 2, 2))
 
         return lower
 
@@ -150,14 +153,21 @@ def lower(schema, architecture, hparams):
     cache.lookup(layout, data.examples, phase)
 
 
+def lower_masked(architecture, hparams):
+    data, plan = ResidentData(dense_table()), Plan(8, 4, 8)
+    job = Job(1, Candidate(architecture, {"optimizer": "muon", "learning_rate": 0.01} | hparams), 1)
+    MaskedStacks(data, 1 << 30, 2, PhaseTimes()).add(bag_of(job, data, plan.batch_size), plan)
+
+
 def main():
     lowered, results = [], {}
     pretend_there_is_a_gpu(lowered)
     with tempfile.TemporaryDirectory() as folder:
-        for problem, schema, architecture, hparams in (*chains(), *graphs(folder)):
+        masked = "masked", None, EVERY_LAYER, {"shared_members": 2}
+        for problem, schema, architecture, hparams in (*chains(), *graphs(folder), masked):
             lowered.clear()
             try:
-                lower(schema, architecture, hparams)
+                lower(schema, architecture, hparams) if schema else lower_masked(architecture, hparams)
                 error = None
             except Exception as raised:
                 error = describe(raised)

@@ -4,6 +4,7 @@ import dataclasses
 import math
 import time
 
+import numpy as np
 import pytest
 
 from helpers.support import FIXTURES
@@ -80,6 +81,29 @@ class ExecutorContract:
         plan = dataclasses.replace(LONG, stop_step=stopped.steps + 1)
         resumed = ending(start(executor, job(1, USERS, saved.arrays), plan=plan))
         assert_alike(resumed, ending(start(executor, job(1, USERS), plan=plan)))
+
+    def test_a_large_job_reaches_a_free_place_while_its_worker_trains(self, executor):
+        """The pool is told of a device. Its workers have none, so they train their jobs in turn."""
+        workers = executor._workers.values()
+        next(_ for _ in events(executor) if all(worker.is_idle for worker in workers))
+        readies, ids = [worker.ready for worker in workers], range(1, self.WORKERS + 2)
+        executor.configure(Setup(toy_data().host, LONG, Streaming(), STACKED, math.inf))
+        for worker in workers:
+            worker.ready = dataclasses.replace(worker.ready, devices=1)
+        for trial_id in ids[:-1]:
+            executor.submit([job(trial_id, BUILT_IN)], places=2)
+        first(Progress, stream := events(executor))
+        assert executor.has_free_place and not executor.has_idle_worker
+        ballast = {"unused": [np.zeros(1 << 20)]}
+        executor.submit([dataclasses.replace(job(ids[-1], BUILT_IN), start=ballast)], places=2)
+        for trial_id in ids:
+            executor.stop(trial_id)
+        assert {(one.trial_id, one.state) for one in map(ending, [stream] * len(ids))} == {
+            (n, "interrupted") for n in ids
+        }
+        next(_ for _ in stream if all(worker.is_idle for worker in workers))
+        for worker, ready in zip(workers, readies, strict=True):
+            worker.ready = ready
 
     def test_thresholds_reach_a_running_trial(self, executor):
         plan = Plan(27 * 20_000, 16, 1000, has_rungs=True)

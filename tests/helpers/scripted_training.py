@@ -70,16 +70,18 @@ class Workers(WorkerThreads):
     def needs_restart(self):
         return False
 
-    def train(self, jobs, monitor, send):
-        attempts, since = {job.trial_id: (job, self.script(job)) for job in jobs}, self.now
-        self.running |= attempts.keys()
-        self.most_at_once = max(self.most_at_once, len(self.running))
+    def train(self, jobs, monitor, send, arrivals):
+        attempts = {}
         try:
-            self.sleep(TICK_SECONDS)
-            for job, script in attempts.values():
-                self._go_wrong(job, script, send)
-            while self._take_steps(attempts, since, monitor, send):
+            while jobs or attempts:
+                attempts |= {job.trial_id: (job, self.script(job), self.now) for job in jobs}
+                self.running |= attempts.keys()
+                self.most_at_once = max(self.most_at_once, len(self.running))
                 self.sleep(TICK_SECONDS)
+                for job in jobs:
+                    self._go_wrong(job, attempts[job.trial_id][1], send)
+                self._take_steps(attempts, monitor, send)
+                jobs = arrivals()
         finally:
             self.running -= attempts.keys()
 
@@ -135,18 +137,16 @@ class Workers(WorkerThreads):
         if script.hangs:
             self.sleep()
 
-    def _take_steps(self, attempts, since, monitor, send):
-        """Reports on the trials, ends those that are over, and returns whether any is left."""
-        reports = [
-            report for job, script in attempts.values() if (report := self.progress(job, script, since))
-        ]
+    def _take_steps(self, attempts, monitor, send):
+        """Reports on the trials, and ends those that are over."""
+        reports = [report for attempt in attempts.values() if (report := self.progress(*attempt))]
         unfinished = [one for one in reports if one.step < self.last_step(attempts[one.trial_id][0])]
         stopped = monitor(unfinished) if unfinished else ()
         for report in reports:
             if report not in unfinished or report.trial_id in stopped:
                 self.running.remove(report.trial_id)
-                send(self._outcome(*attempts.pop(report.trial_id), report.step, self.now - since))
-        return bool(attempts)
+                job, script, since = attempts.pop(report.trial_id)
+                send(self._outcome(job, script, report.step, self.now - since))
 
     def _outcome(self, job, script, step, seconds):
         is_complete = step == self.last_step(job)

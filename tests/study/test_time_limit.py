@@ -113,7 +113,7 @@ class Slow(InProcess):
         trainer, step = super().new_trainer(), 0
         train = trainer.train
 
-        def train_slowly(jobs, monitor, send):
+        def train_slowly(jobs, monitor, send, arrivals):
             def paced(reports):
                 nonlocal step
                 (report,) = reports
@@ -121,7 +121,7 @@ class Slow(InProcess):
                 step = report.step
                 return monitor([dataclasses.replace(report, seconds_per_step=1 / 3, seconds_to_stop=0.3)])
 
-            train(jobs, paced, send)
+            train(jobs, paced, send, arrivals)
 
         trainer.train = train_slowly
         return trainer

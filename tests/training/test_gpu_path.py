@@ -9,14 +9,17 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from helpers.support import FIXTURES
+from helpers.support import FIXTURES, trials_of, write_orchard
 from helpers.toy_training import STACKED, assert_alike, job, toy_data
 
-from phoenix.executors.trainer import private_bytes
+from phoenix.executors.keras_trainer import private_bytes
+from phoenix.runs.folder import Run
 from phoenix.training import backend, placement
 from phoenix.training.evaluate import evaluate_batch
 from phoenix.training.fold_model import FoldModel
 from phoenix.training.jobs import Plan, Streaming
+from phoenix.training.masked import shape
+from phoenix.training.masked.program import program_for
 from phoenix.training.streamed import StreamedData
 from phoenix.training.workspace import WorkspaceCache
 
@@ -38,6 +41,26 @@ def test_steps_in_loops_of_a_constant_count_train_the_same_model(monkeypatch):
     program = workspace.program.train.experimental_get_compiler_ir(*arguments)(stage="optimized_hlo")
     # Were the count of 0 compiled in, the loops would be gone.
     assert re.findall(r'known_trip_count":{"n":"(\d+)"', program) == ["19"]
+
+
+@pytest.mark.exhaustive
+def test_a_search_keeps_one_masked_stack_full_of_new_towers(cli, in_tmp, trained_here, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    monkeypatch.setattr(backend, "count_accelerators", lambda: 1)
+    monkeypatch.setattr(shape, "_NARROWEST", 64)
+    monkeypatch.setattr(shape, "_LAYERS_IN_A_STEP", 4)
+    program_for.cache_clear()
+    space = 'blocks_to_use: ["SILU_64", "GATED_SILU_64", "LOWRANK_2"] minimum_depth: 2 maximum_depth: 2'
+    (in_tmp / "spec.pbtxt").write_text(f"{space} training {{ trials_per_stack: 3 folds: 2 train_steps: 40 }}")
+    flags = "--label", "grade", "--strategy", "random", "--max_trials", 7, "--out", "run"
+    write_orchard("rows.csv", 60)
+    done = cli("search", "--spec", "spec.pbtxt", "--data", "rows.csv", "--test_data", "rows.csv", *flags).ok()
+    towers = [trial for trial in trials_of(cli).values() if trial["kind"] == "tower"]
+    assert [trial["state"] for trial in towers] == ["completed"] * 7, done
+    assert len({tuple(trial["architecture"]) for trial in towers}) > 3
+    assert all(trial.latency for trial in Run(in_tmp / "run").history.trials.values() if trial.steps)
+    assert program_for.cache_info().currsize == 1
+    assert not all(trial["seconds"]["compile"] for trial in towers)  # Some have joined a running stack.
 
 
 def test_the_check_of_an_accelerator_fails_on_a_fall_back(own_registry, monkeypatch, capsys):

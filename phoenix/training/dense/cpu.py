@@ -1,6 +1,6 @@
 """Trains dense towers on a CPU, one network after another, with neither Keras nor a compilation for each."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from phoenix.training.fold_model import DIVERGED, FoldModel, bag_of
 from phoenix.training.host_data import HostData
 from phoenix.training.jobs import Job, Outcome, Plan
 from phoenix.training.loop import Checkpointing, Monitor, TrainingLoop
+from phoenix.training.networks import Size
 from phoenix.training.phases import PhaseTimes
 from phoenix.training.schedules import learning_rates
 
@@ -34,7 +35,7 @@ def train_on_a_cpu(
         with np.errstate(all="ignore"):  # A network may diverge.
             bag = bag_of(job, data, plan.batch_size)
             networks = CpuNetworks(bag, data, plan, phase)
-            return next(TrainingLoop([bag], networks, plan, phase).run(monitor, saving))
+            return next(TrainingLoop([(bag, plan)], networks, phase).run(monitor, saving))
     except MemoryError as error:
         return Outcome(job.trial_id, "failed", describe(error), seconds=phase.seconds)
 
@@ -55,7 +56,7 @@ class CpuNetworks:
     def __init__(self, bag: list[FoldModel], data: HostData, plan: Plan, phase: PhaseTimes) -> None:
         candidate, self._plan, self._phase = bag[0].job.candidate, plan, phase
         network = DenseNetwork(candidate, data.host.schema)
-        self.parameters, self.flops = network.parameters, network.flops
+        self._size = Size(network.parameters, network.flops)
         with phase("build"):
             layout = StateLayout(network, data.fixed_weights(candidate))
             states = {model: layout.starting_state(model) for model in bag}
@@ -66,15 +67,19 @@ class CpuNetworks:
             rows, steps = np.zeros((1, 2), np.int32), np.zeros(1)
             Learner(layout, np.zeros((4, layout.size), np.float32), data.host).train(rows, rows, steps, steps)
 
-    def train(self, steps_done: int, count: int) -> None:
-        batch, steps = self._plan.batch_size, np.arange(steps_done, steps_done + count)
+    def size(self, trial: int) -> Size:
+        return self._size
+
+    def train(self, steps: Mapping[int, range]) -> None:
+        (own,) = steps.values()
+        batch, numbers = self._plan.batch_size, np.arange(own.start, own.stop)
         for model, learner in self._live().items():
             with self._phase("gather"):
-                rows, noise = model.sample(steps_done * batch, count * batch).reshape(2, count, batch)
-                rates = learning_rates(model.job.candidate.hparams, self._plan, steps)
+                rows, noise = model.sample(own.start * batch, len(own) * batch).reshape(2, -1, batch)
+                rates = learning_rates(model.job.candidate.hparams, self._plan, numbers)
             with self._phase("train"):
-                learner.train(rows, noise, rates, steps)
-            model.step = steps_done + count
+                learner.train(rows, noise, rates, numbers)
+            model.step = own.stop
             if learner.has_diverged:
                 model.fail(DIVERGED)
 
@@ -89,6 +94,9 @@ class CpuNetworks:
 
     def states(self, trial: int) -> dict[FoldModel, NamedArrays]:
         return {model: {STATE: learner.state.copy()} for model, learner in self._live().items()}
+
+    def remove(self, trial: int) -> None:
+        self._learners.clear()
 
     def _live(self) -> dict[FoldModel, Learner]:
         return {model: learner for model, learner in self._learners.items() if not model.done}
