@@ -39,6 +39,7 @@ class TrialConfig:
     donor_weights: tuple[float, ...] = ()
     input_from: int | None = None  # the trial whose embeddings it uses, frozen
     repeats: int | None = None  # the trial that a refit trains again, on all rows
+    promoted_from: int | None = None  # the screened trial that a finalist trains again, for longer
     stop_step: int | None = None
     train_steps: int | None = None  # replaces the run's number of steps
     batch_size: int | None = None  # replaces the run's

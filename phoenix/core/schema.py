@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from phoenix.core.architecture import BlockNames
-from phoenix.core.hyperparameters import Encoding
+from phoenix.core.hyperparameters import Encoding, Hparams, number
 
 if TYPE_CHECKING:
     from phoenix.encoders.encoder import Encoder
@@ -82,6 +82,11 @@ class ModelOptions:
     task_heads: tuple[TaskHead, ...] = ()  # one for each target, if the schema is multi-task
     shared_width: int = 0  # the size of the output that the task heads share
     alternates: bool = False  # whether the tasks' losses take turns, a step each
+    averages_flips: bool = False
+
+    def mirrors(self, hparams: Hparams) -> bool:
+        """Returns whether a tower with these hyperparameters also looks at each image's mirror image."""
+        return self.averages_flips and number(hparams, "flip") > 0
 
 
 @dataclass(frozen=True)

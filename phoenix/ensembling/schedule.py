@@ -52,7 +52,8 @@ class Schedule:
             self._tried.add(_identity(candidate))
         self._started += 1
         is_copy = candidate.kind == "distilled" and self.options.ensemble.kind == "intermixed"
-        self.rounds.reserve(trial_id, candidate if candidate.has_own_tower and not is_copy else None)
+        is_searched = candidate.has_own_tower and not (is_copy or candidate.config.promoted_from)
+        self.rounds.reserve(trial_id, candidate if is_searched else None)
 
     def tell(self, result: TrialResult) -> None:
         self.rounds.tell(result)

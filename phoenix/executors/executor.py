@@ -36,7 +36,7 @@ class Executor(Protocol):
     def close(self) -> None: ...
 
     def merge_workers(self) -> None:
-        """Replaces the workers, which must be idle, with one that has their cores, if it can use those."""
+        """Replaces the workers, which must be idle, with as few as can make use of their cores."""
 
     def configure(self, setup: Setup) -> None:
         """Sets the data and the training plan for all later jobs."""

@@ -46,11 +46,12 @@ class LocalExecutor(Pool[ProcessHandle]):
         return False
 
     def merge_workers(self) -> None:
-        threads = min(self.size * self.threads, _MOST_MERGED_THREADS)
+        cores = self.size * self.threads
+        threads = min(cores, _MOST_MERGED_THREADS)
         if threads > self.threads and not any(handle.resources.has_gpus for handle in self._workers):
             merged = dataclasses.replace(next(iter(self._workers)).resources, threads=threads)
             self.close()
-            self._start([merged])
+            self._start([merged] * (cores // threads))
 
     def describe(self) -> str:
         ready = filter(None, (worker.ready for worker in self._workers.values()))

@@ -17,7 +17,7 @@ from phoenix.models import shared_members
 from phoenix.models.encoders import FrozenEncoders
 from phoenix.models.graphs import AddNoise, Graph, NodeOutput, as_vector, side_by_side
 from phoenix.models.saved import LOGITS, RESCALE, SPREAD, STEM, input_prefix
-from phoenix.models.variables import Variables, named_variables
+from phoenix.models.variables import Variables, named_variables, reapplied
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,11 @@ def build_tower(
     last = graph.build(sources)
     each = build_output_layers(last.x, last.mask, candidate, schema, variables)
     members = members_of(candidate)
-    return Tower(shared_members.mean(each, members) if members > 1 else each, variables, graph.outputs, each)
+    logits = shared_members.mean(each, members) if members > 1 else each
+    if schema.options.mirrors(candidate.hparams):
+        image = inputs[schema.main_input.name]
+        logits = (logits + reapplied([image], logits, [image[:, :, ::-1]])) / 2
+    return Tower(logits, variables, graph.outputs, each)
 
 
 def build_input_layers(

@@ -8,6 +8,7 @@ from phoenix.planning.detection import add_detected
 from phoenix.spec.costs import error_costs
 from phoenix.spec.document import Document
 from phoenix.spec.files import read_spec
+from phoenix.spec.image_options import drop_unusable_options, why_not_screened
 from phoenix.spec.limits import is_for_a_device
 from phoenix.spec.problem import joins_inputs
 from phoenix.spec.receptive_fields import must_be_causal
@@ -35,6 +36,7 @@ _FIELDS_OF_A_SPACE = (
     *("training.optimizers", "training.min_learning_rate", "training.max_learning_rate"),
     *(f"training.{field}" for field in LIST_FIELDS.values()),
 )
+_UNSCREENED_SUGGESTIONS = 2
 _BLOCKS_AS_NARROW_AS_A_TABLE = "FULLY_CONNECTED_RESIDUAL_CONCAT", "FULLY_CONNECTED_RESIDUAL_PROJECT"
 
 
@@ -76,6 +78,7 @@ def complete_spec(spec: Document, flags: Document) -> ValidSpec:
         base.settings = _adapted(base.settings, settings)
         document = base.overridden_by(document)
     validate(document)
+    drop_unusable_options(document)
     document.raise_errors()
     # The user did not write the bundled spec, and is not told of its unread fields.
     warnings = (one for one in document.warnings if not (bundled and one.startswith(document.source)))
@@ -104,6 +107,9 @@ def _adapted(bundled: Settings, own: Settings) -> Settings:
     """Returns the bundled settings without what would contradict the user's own."""
     if any(map(own.has, _FIELDS_OF_A_SPACE)) or own.search_type == "CONSTRAINED_ADAPTIVE_COORDINATE_DESCENT":
         bundled = bundled.without("user_suggestions")
+    if bundled.training.screening_fraction and bundled.user_suggestions and why_not_screened(own):
+        # The others are worth a brief trial each, but a given tower would now train to the end.
+        bundled = bundled.replace(user_suggestions=bundled.user_suggestions[:_UNSCREENED_SUGGESTIONS])
     if own.has("resources.keep_best") or own.has("closing_ensemble.pool_size"):
         bundled = bundled.without("closing_ensemble")
     if own.constraints.given and (embeddings := bundled.training.number_embeddings):

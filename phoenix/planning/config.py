@@ -195,6 +195,7 @@ def _training(settings: Settings) -> Plan:
         cosine=training.schedule != "CONSTANT",
         trials_per_stack=training.trials_per_stack,
         mixed_precision=training.precision == "MIXED" if training.precision else None,
+        compiles_convolutions=training.compile_convolutions,
         is_synchronous=settings.use_synchronous_optimizer,
         measures_latency=True,
         has_only_dense_blocks=all(block.dense_layers for block in named_blocks(settings).values()),

@@ -36,6 +36,7 @@ class TrialCost:
     seconds_per_step: float  # for all of its folds, with validation
     compile_seconds: float = 0
     build_seconds: float = 0
+    validation_seconds: float = 0  # for one validation, where that was timed
 
     @property
     def startup_seconds(self) -> float:

@@ -23,7 +23,7 @@ from phoenix.ensembling.validation import ValidationSet
 from phoenix.executors.executor import Executor
 from phoenix.executors.messages import Setup
 from phoenix.features.loading import LoadedData
-from phoenix.planning import automatic, timing
+from phoenix.planning import automatic, screening, step_options, timing
 from phoenix.planning.bundled import ValidSpec
 from phoenix.planning.config import StudyConfig, study_config
 from phoenix.planning.cost import TrialCost
@@ -51,6 +51,9 @@ from phoenix.training.jobs import Job, Streaming
 from phoenix.training.masked.shape import is_masked
 
 logger = logging.getLogger(__name__)
+
+# Ways to train are compared on a trial this long. The usual one stays unless another is clearly faster.
+_STEPS_COMPARED, _CLEAR_GAIN = 2000, 0.95
 
 # It measures a tower, given the schema and the steps of the longest sequence.
 MeasureSize = Callable[[Schema, int, Candidate], ModelSize]
@@ -207,16 +210,11 @@ def refine_by_timing(plan: SearchPlan, spec: ValidSpec, executor: Executor, cloc
     """Times a few steps on the workers where an estimate would not do, and fits the plan to them."""
     if not clock.limit or spec.settings.training.train_steps:
         return plan
-    data, hardware, config = plan.data, plan.hardware, plan.config
+    data, hardware = plan.data, plan.hardware
     if not automatic.defaults_for(plan.schema).has_short_trials:  # One trial could outlast the limit.
         logger.info("Timing a few steps, to fit the trials to the time limit")
-        executor.configure(plan.worker_setup(executor.threads))
-        if not (cost := timing.time_first_towers(config, executor, clock)):
-            return plan
-        only_rank = automatic.trials_only_rank(spec.settings, plan.schema)
-        trials = ranking_trials_in_turn(cost, clock.left()) if only_rank else config.replayed_towers
-        steps = affordable_steps(cost, clock.left(), config.budget.trial_seconds, trials)
-        return _resolved(plan, spec.settings, steps)
+        settings, cost = _fastest_settings(plan, spec.settings, executor, clock)
+        return _fitted_to_cost(plan, settings, cost, executor.size, clock)
     if plan.schema.joins_inputs:  # Its slow trials are timed as they run.
         return plan
     # A GPU is timed only where the cost on a core would cut the trials short.
@@ -239,6 +237,42 @@ def store_plan(plan: SearchPlan, spec: ValidSpec, out: Path) -> Run:
     split = split_arrays(plan.folds, data.validated(plan.folds), data.scored)
     own, pipeline = comparable(spec.own), data.pipeline
     return create_run(out, manifest, plan.settings, own, pipeline.to_json(), split, pipeline.encoders)
+
+
+def _fastest_settings(
+    plan: SearchPlan, own: Settings, executor: Executor, clock: Clock
+) -> tuple[Settings, TrialCost | None]:
+    """Times the first towers in each way that may be the fastest, and returns the best with its cost."""
+
+    def timed(settings: Settings) -> TrialCost | None:
+        tried = _resolved(plan, settings)
+        executor.configure(tried.worker_setup(executor.threads))
+        return timing.time_first_towers(tried.config, executor, clock)
+
+    if not (cost := timed(own)):
+        return own, None
+    for change in step_options.worth_timing(own, plan.schema, plan.hardware, clock.left()):
+        other = timed(own.updated(change))
+        if other and other.seconds(_STEPS_COMPARED) < _CLEAR_GAIN * cost.seconds(_STEPS_COMPARED):
+            own, cost = own.updated(change), other
+    return own, cost
+
+
+def _fitted_to_cost(
+    plan: SearchPlan, settings: Settings, cost: TrialCost | None, workers: int, clock: Clock
+) -> SearchPlan:
+    """Returns the plan for images or sequences whose trials fit the time limit at this cost."""
+    config, unscreened = plan.config, settings.without("training.screening_fraction")
+    if not cost:
+        return _resolved(plan, unscreened)
+    only_rank = automatic.trials_only_rank(settings, plan.schema)
+    trials = ranking_trials_in_turn(cost, clock.left()) if only_rank else config.replayed_towers
+    steps = affordable_steps(cost, clock.left(), config.budget.trial_seconds, trials)
+    most = screening.most_final_steps(plan.folds.training_rows, config.training.batch_size)
+    if not (screened := screening.plan_screening(settings, cost, most, workers, clock)):
+        return _resolved(plan, unscreened, steps)
+    fraction, steps = screened[0], min(screened[1], steps)
+    return _resolved(plan, settings.updated({"training.screening_fraction": fraction}), steps)
 
 
 def _fitted_to_time(
@@ -269,6 +303,7 @@ def _resolved(plan: SearchPlan, settings: Settings, most_steps: int | None = Non
     if folds == 1 and automatic.trials_only_rank(settings, plan.schema):  # A replay would choose another.
         holdout = automatic.choose_holdout(settings, plan.schema, plan.data.training_rows)
         settings = settings.updated({"training.holdout_fraction": holdout})
+    settings = step_options.with_usual_precision(settings, plan.schema, plan.hardware)
     resolved = automatic.resolve(
         _with_leak(settings, plan.data), plan.schema, folds, rows, most_steps, has_gpu=has_gpu
     )

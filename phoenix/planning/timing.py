@@ -57,7 +57,7 @@ def _time(waiting: list[list[Job]], executor: Executor, clock: Clock) -> TrialCo
     step_times: dict[int, list[float]] = {}
     stop_at: dict[int, float] = {}
     running: set[int] = set()
-    give_up_at, costs = math.inf, [TrialCost(0)]
+    give_up_at, costs, validation = math.inf, [TrialCost(0)], 0.0
     while (waiting or running) and clock.left() > 0:
         if waiting and executor.has_idle_worker:
             running.update(job.trial_id for job in waiting[0])
@@ -68,6 +68,7 @@ def _time(waiting: list[list[Job]], executor: Executor, clock: Clock) -> TrialCo
                 running.discard(event.trial_id)
                 if isinstance(event, Outcome):
                     costs.append(TrialCost.measured(event.seconds, event.steps))
+                    validation = max(validation, event.seconds.get("evaluate", 0))
             elif isinstance(event, Progress) and event.seconds_per_step:
                 step_times.setdefault(event.trial_id, []).append(event.seconds_per_step)
                 timed = min(_TIMED_SECONDS, _MOST_SHARE_TIMED * clock.left())
@@ -84,6 +85,5 @@ def _time(waiting: list[list[Job]], executor: Executor, clock: Clock) -> TrialCo
     if not step_times:
         return None
     slowest_start = max(costs, key=lambda cost: cost.startup_seconds)
-    return dataclasses.replace(
-        slowest_start, seconds_per_step=max(map(statistics.median, step_times.values()))
-    )
+    pace = max(map(statistics.median, step_times.values()))
+    return dataclasses.replace(slowest_start, seconds_per_step=pace, validation_seconds=validation)

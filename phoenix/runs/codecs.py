@@ -15,7 +15,7 @@ NODE = Codec(Node, "block inputs", parameters=Key("parameters", dict, lambda sto
 _CONFIG = Codec(
     TrialConfig,
     "members shares member_stops teachers donors donor_weights input_from repeats synthetic_rows "
-    "stop_step train_steps batch_size validate_every shortened_at shortened_from",
+    "stop_step train_steps batch_size validate_every shortened_at shortened_from promoted_from",
     distillation=Codec(Distillation, "loss temperature strength").at("lesson"),
 )
 

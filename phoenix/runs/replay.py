@@ -20,7 +20,10 @@ from phoenix.spec.support import scales_training
 from phoenix.spec.towers import LIST_FIELDS, write_tower
 
 # These fields of `training` only steer a search.
-_SEARCHED = "optimizers", "min_learning_rate", "max_learning_rate", "first_trial_steps", *LIST_FIELDS.values()
+_SEARCHED = (
+    *("optimizers", "min_learning_rate", "max_learning_rate", "first_trial_steps", "screening_fraction"),
+    *LIST_FIELDS.values(),
+)
 # A replay keeps these fields, which say how the data is read, what the tasks are and how a model is trained.
 _KEPT = (
     *("data", "problem_type", "weight_feature_name", "lengths_feature_name", "cnn_data_format"),

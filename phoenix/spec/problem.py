@@ -60,6 +60,7 @@ def model_schema(settings: Settings, of_data: Schema) -> Schema:
         task_heads=heads,
         shared_width=settings.shared_width or max(widths) if heads else 0,
         alternates=len(heads) > 1 and not settings.merge_losses_of_multitask,
+        averages_flips=settings.training.average_flips and of_data.main_input.family == "image",
     )
     return dataclasses.replace(of_data, options=options)
 

@@ -296,6 +296,9 @@ class TrainingSpec(Section):
     trials_per_stack: int = 0
     precision: Literal["", "FULL", "MIXED"] = ""
     first_trial_steps: int = 0
+    screening_fraction: float = 0.0
+    average_flips: bool = False
+    compile_convolutions: bool = False
 
 
 class BudgetSpec(Section):

@@ -58,4 +58,6 @@ class HalvingScheduler:
                 self._executor.set_thresholds(other, self.thresholds(other))
 
     def _competes(self, trial_id: int) -> bool:
-        return self._history.trials[trial_id].candidate.kind != "ensemble"  # Its losses are no tower's.
+        """An ensemble's losses are no tower's, and a finalist's rungs are at other steps."""
+        candidate = self._history.trials[trial_id].candidate
+        return candidate.kind != "ensemble" and not candidate.config.promoted_from

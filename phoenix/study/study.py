@@ -16,6 +16,7 @@ from phoenix.planning.refit import seconds_for_a_short_refit
 from phoenix.planning.trial_sizes import TrialSizes
 from phoenix.runs.damage import set_aside_damaged
 from phoenix.runs.recorder import Recorder
+from phoenix.study.finalists import Finalists
 from phoenix.study.halving import HalvingScheduler
 from phoenix.study.shortening import Shortener
 from phoenix.study.supervisor import POLL_SECONDS, Interruption, Running, Supervisor
@@ -54,6 +55,8 @@ class Study(Supervisor):
             self._queue = TrialQueue(plan, recorder, clock, sizes)
         self._interrupted = self._queue.interrupted
         self._halving = HalvingScheduler(self._history, executor, len(config.given))
+        is_screened = plan.settings.training.screening_fraction and clock.limit
+        self._finalists = Finalists(plan, self._history, executor, clock) if is_screened else None
         self._prune_and_rank()
 
     def run(self) -> StopReason:
@@ -61,7 +64,9 @@ class Study(Supervisor):
         reason = None
         while not reason or self._running:
             finished = len(self._history.finish_order)
-            reason = reason or self._stop_reason() or self._dispatch()
+            reason = reason or self._stop_reason()
+            if not (reason or self._waits_to_merge_workers()):
+                reason = self._dispatch()
             if self._running:
                 load_scipy()
             pause = POLL_SECONDS if len(self._history.finish_order) == finished else 0
@@ -103,7 +108,7 @@ class Study(Supervisor):
         executor, queue = self._executor, self._queue
         while (room := self._trials_left() - len(self._running)) > 0:
             if executor.has_idle_worker and self._has_time_for_a_trial():
-                trials = queue.start_next(executor.threads, self._running, room)
+                trials = self._start_finalist() or queue.start_next(executor.threads, self._running, room)
             elif executor.has_free_place and self._has_time_to_join():
                 trials = queue.start_beside_others(executor.threads, self._running)
             else:
@@ -124,9 +129,32 @@ class Study(Supervisor):
                 break  # Ensembles that need no training must not keep the workers waiting.
         return None
 
+    def _due_finalists(self) -> Finalists | None:
+        """Returns the finalists, once the screening is over and no interrupted trial comes before them."""
+        if not self._finalists or self._interrupted:
+            return None
+        room, recent = self._trials_left() - len(self._running), self._queue.recent_costs
+        is_over = self._finalists.are_due(room, recent.shortest_seconds if recent else 0)
+        return self._finalists if is_over else None
+
+    def _waits_to_merge_workers(self) -> bool:
+        """Merges the workers if the finalists need that, or returns True while some are still busy."""
+        if not ((finalists := self._due_finalists()) and finalists.need_more_threads()):
+            return False
+        if not self._running:
+            finalists.merge_workers()
+        return True
+
+    def _start_finalist(self) -> list[Trial]:
+        finalists = self._due_finalists()
+        candidate = finalists and finalists.propose(self._clock.left() - self._closing_seconds)
+        return [self._queue.start_finalist(candidate, self._executor.threads)] if candidate else []
+
     def _due(self, trial: Trial) -> float | None:
         """Returns when a slow trial that starts now should end. One that was shortened has no such time."""
         candidate, clock = trial.candidate, self._clock
+        if candidate.config.promoted_from:  # It has all the time that is left.
+            return math.inf
         if not (self._sizes and clock.limit and self._sizes.is_slow(candidate)):
             return None
         return (

@@ -146,6 +146,10 @@ class TrialQueue:
     def _proposal(self, running: Collection[int]) -> Candidate | None:
         return self._held or self._schedule.propose(running)
 
+    def start_finalist(self, candidate: Candidate, threads: int) -> Trial:
+        """Records a trial as running that no strategy has proposed."""
+        return self._start(candidate, threads)
+
     def _start_searched(self, threads: int, running: Collection[int], most: int) -> list[Trial]:
         def start_variants(like: Candidate, count: int) -> list[Trial]:
             variants = self._schedule.variants(like, min(count, self._variants.remaining(like)))

@@ -29,6 +29,12 @@ def processor() -> str:
     return named[1] if named else platform.machine()
 
 
+def instruction_sets() -> frozenset[str]:
+    """Returns the names that Linux gives to the extensions of an x86 CPU, such as "avx2"."""
+    listed = re.search(r"^flags\s*: (.+)", _read(Path("/proc/cpuinfo")), re.MULTILINE)
+    return frozenset(listed[1].split() if listed else ())
+
+
 def memory_bytes() -> int:
     """Returns the memory that this process and its children may use."""
     cpus = _count("SLURM_CPUS_ON_NODE") or 1

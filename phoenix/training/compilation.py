@@ -27,6 +27,7 @@ class CompileOptions:
     mixed_precision: bool = False
     devices: int = 1  # the number of devices among which a step's rows are divided
     steps_per_sync: int = 1  # the steps that an accelerator takes without waiting for the host
+    stepwise: bool = False  # compiles one step with XLA, and not the loop around it
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,8 @@ class ModelTraits:
             )
         # On a CPU, convolutions inside an XLA loop are many times slower than outside one.
         trims = lengths_vary and backend.HAS_PLAIN_GRAPHS
-        return CompileOptions(not (self.has_convolutions or trims), trims, mixed)
+        stepwise = self.has_convolutions and plan.compiles_convolutions and not trims
+        return CompileOptions(not (self.has_convolutions or trims), trims, mixed, stepwise=stepwise)
 
     def useful_stack_size(self, models: int, folds: int, plan: Plan) -> int:
         """Returns how many models are worth stacking.

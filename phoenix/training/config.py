@@ -29,14 +29,14 @@ class TowerConfig:
 
     architecture: Architecture
     block_hparams: tuple[tuple[str, Value], ...]
+    averages_flips: bool = False  # Its `candidate` does not, since a training step sees each image once.
 
     @classmethod
     def of(cls, candidate: Candidate, schema: Schema) -> "TowerConfig":
         names = {parameter.name for block in _blocks(candidate, schema) for parameter in block.parameters}
         names |= {"number_embedding", "shared_members", "tuned_blocks", *ENCODINGS}
-        return cls(
-            candidate.architecture, tuple(sorted(p for p in candidate.hparams.items() if p[0] in names))
-        )
+        hparams = tuple(sorted(pair for pair in candidate.hparams.items() if pair[0] in names))
+        return cls(candidate.architecture, hparams, schema.options.mirrors(candidate.hparams))
 
     @property
     def candidate(self) -> Candidate:

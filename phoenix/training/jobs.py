@@ -28,6 +28,7 @@ class Plan:
     has_rungs: bool = False
     trials_per_stack: int = 0  # 0 stacks all trials that arrive together.
     mixed_precision: bool | None = None  # None uses it wherever it is faster.
+    compiles_convolutions: bool = False  # whether XLA compiles their steps on a CPU too
     is_synchronous: bool = False  # whether a step's rows are divided among all devices
     measures_latency: bool = False
     has_only_dense_blocks: bool = False  # If so, no latency needs to be comparable with a Keras model's.

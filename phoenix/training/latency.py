@@ -60,4 +60,4 @@ def _seconds_per_row(tower: TowerConfig, data: Dataset) -> float:
         began = time.perf_counter()
         ops.convert_to_numpy(compiled(weights, batch))  # This waits until the device has finished.
         seconds.append(time.perf_counter() - began)
-    return min(seconds) / rows
+    return min(seconds) / rows * (2 if tower.averages_flips else 1)

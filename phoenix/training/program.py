@@ -16,6 +16,7 @@ from phoenix.training import backend
 from phoenix.training.backend import Tree
 from phoenix.training.compilation import CompileOptions
 from phoenix.training.config import ProgramConfig
+from phoenix.training.cpu_kernels import as_own_graph, use_faster_kernels
 from phoenix.training.losses import TeacherOutput, training_loss
 from phoenix.training.model import TrainingModel, layers_of, model_inputs
 from phoenix.training.optimizers import OPTIMIZERS
@@ -90,9 +91,14 @@ class Program:
         if options.devices > 1:
             self._mirror = backend.across_devices(options.devices)
             _share_batch_statistics(training_model.model)
+        is_plain = backend.HAS_PLAIN_GRAPHS and not (options.xla or options.stepwise)
+        self._step_in_loop: Callable[..., tuple[State, Tensor]] = self._step
+        if is_plain and options.devices == 1 and not backend.has_accelerator():
+            use_faster_kernels(layers_of(training_model.model))
+            self._step_in_loop = self._step if options.trims else as_own_graph(self._step)
         self.predict = backend.compile_function(self._predict, xla=options.xla)
         self.train: Callable[[State, DeviceData, Controls], tuple[State, Tensor]]
-        if options.xla or backend.HAS_PLAIN_GRAPHS:
+        if options.xla or is_plain:
             self.train = backend.compile_function(self._train, xla=options.xla)
         else:
             self.train = self._train_stepwise
@@ -103,7 +109,8 @@ class Program:
         start = state, ops.zeros_like(controls.learning_rates[0])
         if self._steps_per_sync > 1:
             return self._train_with_few_syncs(start, examples, controls)
-        return backend.loop(0, controls.count, lambda n, last: self._step(n, last, examples, controls), start)
+        step = self._step_in_loop
+        return backend.loop(0, controls.count, lambda n, last: step(n, last, examples, controls), start)
 
     def _train_with_few_syncs(
         self, start: tuple[State, Tensor], examples: DeviceData, controls: Controls
@@ -127,10 +134,13 @@ class Program:
 
     def _train_stepwise(self, state: State, examples: DeviceData, controls: Controls) -> tuple[State, Tensor]:
         """Makes a call for each step. For a count of 0, it takes one step to compile, and discards it."""
-        controls = keras.tree.map_structure(ops.convert_to_tensor, controls)
         start = carried = state, ops.zeros_like(controls.learning_rates[0])
         for index in range(max(count := int(controls.count), 1)):
-            carried = self._compiled_step(np.int32(index), carried, examples, controls)
+            # The step's own part is cut out here, since TensorFlow would compile again for each index.
+            rows, noise, rates = (buffer[index : index + 1] for buffer in controls[:3])
+            done = np.array(controls.steps_done + index, np.int32)
+            own = Controls(rows, noise, rates, controls.numbers, done, controls.count)
+            carried = self._compiled_step(0, carried, examples, own)
         return carried if count else start
 
     def _step(
@@ -256,7 +266,12 @@ class Program:
             return keras.tree.flatten(outputs)[0]
 
         batch = _take(inputs, rows)
-        return _for_each_model(forward, (trainable, non_trainable, batch, list(frozen_logits)))
+        logits = _for_each_model(forward, (trainable, non_trainable, batch, list(frozen_logits)))
+        if not (self._config.own and self._config.own.averages_flips):
+            return logits
+        mirrored = {name: ops.flip(images, axis=3) for name, images in batch.items()}
+        logits += _for_each_model(forward, (trainable, non_trainable, mirrored, list(frozen_logits)))
+        return logits / 2
 
 
 def _kernels_of_blocks(training_model: TrainingModel) -> set[int]:

@@ -62,6 +62,7 @@ class Workspace:
         names = {id(variable): name for name, variable in training_model.variables.items()}
         predicting = [layer for layer in model.layers if any(id(v) in names for v in layer.weights)]
         self.flops = size_of(predicting, layout.sequence_steps, training_model.repeats).flops
+        self.flops *= 2 if layout.config.own and layout.config.own.averages_flips else 1
         self._slots = OPTIMIZERS[layout.config.optimizer].initial_slots * layout.config.turns
         # Each variable has the name that it is saved by, or None if only training needs it.
         self.names = [names.get(id(variable)) for variable in variables_of(model)]

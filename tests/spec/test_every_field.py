@@ -42,6 +42,7 @@ ELSEWHERE = {
     "DataSpec.encoding": "test_a_file_is_read_in_the_encoding_that_is_named",
     "ResourcesSpec.gpus_per_worker": "test_workers_share_a_gpu_or_take_several",
     "ResourcesSpec.cache_dir": "test_streamed_data_goes_to_the_cache_dir",
+    "TrainingSpec.screening_fraction": "test_finalists_that_need_little_time_leave_the_rest_to_the_screening",
     "TaskSpec.weight_is_a_feature": "test_a_providers_weights_come_from_either_side",
 }
 

@@ -103,6 +103,9 @@ EFFECTS = [
         searches("training.flips: 0.3", "flip", {0.3}),
         searches("training.cutouts: 0.3", "cutout", {0.3}),
         searches("training.mixups: 0.3", "mixup", {0.3}),
+        searches("training.schedule: CONSTANT", "weight_averaging", {0.125}),
+        ("training.average_flips: true", lambda s: s.schema.options.averages_flips, True),
+        ("training.compile_convolutions: true", lambda s: s.plan.compiles_convolutions, True),
     ),
     *on(IMAGES, ("training.resolution_multipliers: 0.5", shape_read, (6, 6, 3))),
     *on(
