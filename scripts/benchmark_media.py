@@ -55,7 +55,7 @@ def two_files(pattern: str, train: str, test: str) -> Split:
 # The split, the time limit and the target.
 CASES: dict[str, tuple[Split, str, float]] = {
     "fashion-mnist": (fashion, "4m", 0.90),
-    "cifar10-3k": (class_folders("images/cifar10-3k"), "4m", 0.66),
+    "cifar10-3k": (class_folders("images/cifar10-3k"), "4m", 0.73),
     "spoken-digits": (class_folders("audio/spoken-digits"), "3m", 0.95),
     "JapaneseVowels": (
         two_files("sequences/JapaneseVowels/JapaneseVowels_{}.ts", "TRAIN", "TEST"),
@@ -75,8 +75,9 @@ def measure(name: str, folder: Path, scratch: Path) -> str:
     seconds = time.monotonic() - start
     accuracy = json.loads(phoenix("evaluate", run, "--data", test, "--format", "json"))["accuracy"]
     trials = json.loads(phoenix("trials", run, "--format", "json"))
-    completed = sum(trial["state"] == "completed" and trial["id"] > 0 for trial in trials)
-    return f"| {name} | {time_limit} | {accuracy:.1%} | {target:.0%} | {completed} | {seconds:.0f} |"
+    completed = [trial for trial in trials if trial["state"] == "completed" and trial["id"] > 0]
+    counts = f"{len(completed)} | {len({tuple(trial['architecture']) for trial in completed})}"
+    return f"| {name} | {time_limit} | {accuracy:.1%} | {target:.0%} | {counts} | {seconds:.0f} |"
 
 
 def main() -> None:
@@ -85,9 +86,8 @@ def main() -> None:
     parser.add_argument("--only", default=",".join(CASES))
     parser.add_argument("--keep", type=Path, help="a new folder for the splits and the runs")
     arguments = parser.parse_args()
-    print(
-        "| Data | Budget | Test accuracy | Target | Completed trials | Seconds |\n|---|---|---|---|---|---|"
-    )
+    print("| Data | Budget | Test accuracy | Target | Completed trials | Architectures | Seconds |")
+    print("|---" * 7 + "|")
     with tempfile.TemporaryDirectory() as scratch:
         for name in arguments.only.split(","):
             print(measure(name, arguments.folder, (arguments.keep or Path(scratch)) / name), flush=True)
