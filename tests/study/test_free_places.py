@@ -3,11 +3,13 @@
 import dataclasses
 
 import pytest
+from helpers.planned_training import Planned
 from helpers.scripted_training import Script, Workers, conduct
-from helpers.support import COMPILED, LARGE, SMALL
+from helpers.support import COMPILED, LARGE, SMALL, write_orchard
 
 from phoenix.executors.messages import Done
 from phoenix.executors.pool import Pool
+from phoenix.runs.folder import Run
 from phoenix.training.jobs import Outcome
 
 DENSE = f'blocks_to_use: ["{SMALL}", "{LARGE}", "SILU_64", "SILU_128"] minimum_depth: 4 maximum_depth: 4'
@@ -122,3 +124,14 @@ def test_a_job_that_crosses_a_workers_done_is_trained_and_the_worker_stays_busy(
     monkeypatch.setattr(Pool, "_on_message", with_second_outcome_late)
     trials = search(workers := Workers(), "training.trials_per_stack: 2", "budget.max_trials: 4")
     assert states(trials) == ["completed"] * 4 and crossed
+
+
+def test_trials_that_are_shortened_come_back_to_their_places_and_end_in_time(cli, in_tmp, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    write_orchard("rows.csv", 40)
+    workers = Planned(seconds_per_step=lambda job: 0.1)
+    flags = "--label", "grade", "--time_limit", "25s", "--max_trials", 4, "--out", "run"
+    workers.run(cli, "search", "--data", "rows.csv", *flags).ok()
+    trials = Run(in_tmp / "run").history.trials
+    assert states(trials) == ["completed"] * 4 and workers.now < 25
+    assert all(trial.candidate.config.shortened_at for trial in trials.values())
