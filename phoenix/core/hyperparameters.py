@@ -19,6 +19,7 @@ OPTIMIZERS = tuple(USUAL_LEARNING_RATE)
 AUGMENTATIONS = dict.fromkeys(("shift", "flip", "cutout", "time_shift", "mixup"), "image")
 AUGMENTATIONS["time_mask"] = "sequence"
 SUITED_TO = AUGMENTATIONS | dict.fromkeys(("number_embedding", "frequency_scale", "shared_members"), "table")
+SUITED_TO |= dict.fromkeys(("input_dropout_rate", "input_scale_rate", "column_selection"), "table")
 # These change how an input is encoded. Each is mapped to the kind of data that it is for.
 ENCODINGS = {"resolution_multiplier": "IMAGES"}
 ENCODINGS |= dict.fromkeys(("mel_bands", "cepstral_coefficients", "hop_milliseconds"), "SPEECH")
@@ -47,6 +48,11 @@ RULES = {
     "number_embedding": Rule(str, is_compiled=True, choices=("none", "piecewise", *_PERIODIC_EMBEDDINGS)),
     "frequency_scale": Rule(float, lambda scale: scale > 0, "above 0"),
     "shared_members": Rule(int, lambda count: 1 <= count <= 64, "from 1 to 64", is_compiled=True),
+    "input_dropout_rate": Rule(float, lambda rate: 0 <= rate < 1, "0 or more, and below 1"),
+    **dict.fromkeys(
+        ("input_scale_rate", "column_selection"),
+        Rule(float, lambda value: 0 <= value <= 8, "from 0 to 8", is_compiled=True),
+    ),
     "feature_scale": Rule(float, lambda scale: scale > 0, "above 0"),
     "tuned_blocks": Rule(int, lambda count: count >= 0, "0 or more", is_compiled=True),
     "encoder_learning_rate_scale": Rule(float, lambda scale: scale > 0, "above 0"),
@@ -162,6 +168,11 @@ def _with_exact_ends(low: float, high: float, inner: Iterable[float]) -> list[fl
 def number(hparams: Hparams, name: str) -> float:
     """Returns a numeric hyperparameter. Absent and negative values mean "off", and read as 0."""
     return max(float(hparams.get(name, 0)), 0.0)
+
+
+def scales_features(hparams: Hparams) -> bool:
+    """Returns whether a tower multiplies each of a table's features by a factor of its own."""
+    return bool(number(hparams, "input_scale_rate") or number(hparams, "column_selection"))
 
 
 def encoding_of(hparams: Hparams) -> Encoding:

@@ -10,6 +10,7 @@ import numpy as np
 from phoenix.core.architecture import Architecture, BlockNames
 from phoenix.core.arrays import Array, NamedArrays
 from phoenix.core.candidate import Candidate
+from phoenix.core.hyperparameters import scales_features
 from phoenix.ensembling.options import TransferOptions
 from phoenix.models.saved import INPUT_LAYERS, STEM
 from phoenix.strategies.strategy import Observation
@@ -43,7 +44,7 @@ def _first_layers(tower: Candidate) -> tuple[object, ...]:
     """Returns the first block, and the hyperparameters that decide its input."""
     embedding, members = tower.hparams.get("number_embedding", "none"), tower.hparams.get("shared_members", 1)
     frequency = tower.hparams.get("frequency_scale") if embedding in ("periodic", "both") else None
-    return tower.architecture.nodes[:1], embedding, frequency, members
+    return tower.architecture.nodes[:1], embedding, frequency, members, scales_features(tower.hparams)
 
 
 def corresponds(options: TransferOptions, name: str, donor: BlockNames, tower: BlockNames) -> bool:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from phoenix.core.candidate import Candidate, members_of
 from phoenix.core.errors import Unconvertible
+from phoenix.core.hyperparameters import scales_features
 from phoenix.core.schema import Schema
 from phoenix.core.wiring import FEATURES, schema_for
 from phoenix.system.loading import backend_name
@@ -79,6 +80,9 @@ def require_convertible(candidate: Candidate, schema: Schema) -> None:
         "it embeds categories, so search with training.category_embedding_width: 0": field.categories,
         'it embeds numbers, so search with number_embedding "none"': (
             field.numbers and candidate.hparams.get("number_embedding", "none") != "none"
+        ),
+        "it scales its features, so search with input_scale_rate and column_selection 0": scales_features(
+            candidate.hparams
         ),
         "it is an ensemble inside one tower, so search with shared_members 1": members_of(candidate) > 1,
     }

@@ -12,7 +12,7 @@ from phoenix.features.embeddings import PERIODIC, PIECEWISE
 STEM, MIXER, SPREAD, INPUT = "stem/", "mixer/", "spread/", "input/"
 SCALE, RESCALE, LOGITS = "scale/", "rescale/", "logits/"
 TUNED = "tuned/"  # follows the name of a node in those of its encoder's fine-tuned weights
-INPUT_LAYERS = PERIODIC, PIECEWISE, SPREAD, INPUT  # These layers come between a stem and the first block.
+INPUT_LAYERS = PERIODIC, PIECEWISE, SCALE, SPREAD, INPUT  # These come between a stem and the first block.
 # Weight decay would flatten the periodic embeddings, and draw the shared members together.
 UNDECAYED = f"{PERIODIC}0_kernel", f"{PERIODIC}1_bias", f"{SPREAD}0_kernel", f"{RESCALE}0_kernel"
 

@@ -10,13 +10,14 @@ from keras import ops
 from phoenix.core.architecture import Architecture, Source
 from phoenix.core.arrays import Tensor
 from phoenix.core.candidate import Candidate, members_of
+from phoenix.core.hyperparameters import scales_features
 from phoenix.core.schema import InputField, Schema
 from phoenix.core.wiring import FEATURES, schema_for
 from phoenix.features.registry import TRANSFORMS
 from phoenix.models import shared_members
 from phoenix.models.encoders import FrozenEncoders
 from phoenix.models.graphs import AddNoise, Graph, NodeOutput, as_vector, side_by_side
-from phoenix.models.saved import LOGITS, RESCALE, SPREAD, STEM, input_prefix
+from phoenix.models.saved import LOGITS, RESCALE, SCALE, SPREAD, STEM, input_prefix
 from phoenix.models.variables import Variables, named_variables, reapplied
 
 
@@ -109,6 +110,9 @@ def build_input_layers(
         for name, embedding in embedded.items():
             variables |= named_variables(prefix + name, [raw], embedding)
         x = side_by_side([stems.outputs[field.name], *embedded.values()])
+        if field.kind == "table" and scales_features(candidate.hparams):
+            plain, x = x, keras.layers.EinsumDense("bw,w->bw", x.shape[-1:], kernel_initializer="ones")(x)
+            variables |= named_variables(prefix + SCALE, [plain], x)
         if (members := members_of(candidate)) > 1:
             if field.family != "table":
                 raise ValueError(f'shared_members works only on tables, and "{field.name}" is not one')

@@ -15,11 +15,14 @@ from phoenix.core.schema import InputField, Schema
 from phoenix.ensembling.selection import MOST_VALUES, ROUNDS
 from phoenix.features.embeddings import EmbeddingSizes
 from phoenix.spec.settings import Settings
+from phoenix.training.dense.network import DenseNetwork
 from phoenix.training.jobs import Progress
+from phoenix.training.optimizer_constants import NEWTON_SCHULZ_STEPS
 
 # These describe a typical CPU core. The first three are for one row in one step.
 _SECONDS_A_BLOCK, _SECONDS_AN_INPUT, _SECONDS_A_BIN = 1.67e-6, 1.5e-8, 2.3e-9
 _COMPILE_SECONDS, _OVERHEAD_SECONDS_A_STEP, _FLOPS_A_SECOND = 1.5, 1e-4, 5e10
+_SECONDS_A_VARIABLE, _SECONDS_A_WEIGHT = 1e-5, 6e-10  # in each step of a dense tower
 _ENCODER_FLOPS_A_SECOND_ON_A_GPU = 5e12
 _TYPICAL_WEIGHTS, _TYPICAL_DEPTH = 128 * 128, 3  # in a block, and in a tower
 RECENT_TRIALS = 50
@@ -70,6 +73,15 @@ class TrialCost:
         """Estimates the cost of a tower that takes `flops` to predict a row, and thrice that to learn it."""
         step = _OVERHEAD_SECONDS_A_STEP + 3 * flops * batch_size / _FLOPS_A_SECOND
         return cls(folds * step, _COMPILE_SECONDS)
+
+    @classmethod
+    def of_a_dense_tower(cls, network: DenseNetwork, batch_size: int, folds: int) -> "TrialCost":
+        """Estimates the cost of a tower that the CPU's kernels train."""
+        flops, uses_muon = 3 * network.flops * batch_size, network.candidate.hparams["optimizer"] == "muon"
+        for kernel in (one for one in network.variables if one.is_block_kernel and uses_muon):
+            flops += NEWTON_SCHULZ_STEPS * (3 * kernel.size + min(kernel.shape) ** 2) * min(kernel.shape)
+        overhead = _SECONDS_A_VARIABLE * len(network.variables) + _SECONDS_A_WEIGHT * network.parameters
+        return cls(folds * (overhead + flops / _FLOPS_A_SECOND))
 
     @classmethod
     def measured(cls, seconds: Mapping[str, float], steps: int) -> "TrialCost":

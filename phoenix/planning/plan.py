@@ -29,9 +29,17 @@ from phoenix.planning.config import StudyConfig, study_config
 from phoenix.planning.cost import TrialCost
 from phoenix.planning.encoder_choice import with_chosen_encoders
 from phoenix.planning.fine_tuning import FineTuning
+from phoenix.planning.pacing import Pacing
 from phoenix.planning.request import Request, Splitter
 from phoenix.planning.splitting import choose_split
-from phoenix.planning.time_limit import affordable_steps, fit_table_to_time, ranking_trials_in_turn
+from phoenix.planning.time_limit import (
+    affordable_steps,
+    fit_table_to_time,
+    is_paced,
+    ranking_trials_in_turn,
+    seconds_for_a_trial,
+    useful_rows,
+)
 from phoenix.planning.trial_sizes import TrialSizes
 from phoenix.planning.workers import Hardware
 from phoenix.runs.creation import create_run
@@ -113,6 +121,16 @@ class SearchPlan:
             if isinstance(space, JoinedSpace)
             else None
         )
+
+    def pacing(self, own: TrainingSpec) -> Pacing | None:
+        """Returns what gives each dense tower its own steps, in a search that `is_paced`."""
+        settings, training = self.settings, self.config.training
+        if own.train_steps or not is_paced(settings, self.schema, has_gpu=self.hardware.has_gpu):
+            return None
+        usual_steps = round(useful_rows(self.folds.training_rows, training.batch_size) / training.batch_size)
+        limit, workers = self.config.budget.seconds or 0, self.hardware.cluster_workers
+        seconds = seconds_for_a_trial(settings, limit, workers, is_paced=True)
+        return Pacing(self.schema, training, len(self.folds.split), usual_steps, seconds, own.validate_every)
 
     @property
     def encoder_costs(self) -> list[EncoderCost]:

@@ -292,6 +292,9 @@ class TrainingSpec(Section):
     frequency_scales: tuple[float, ...] = ()
     feature_scales: tuple[float, ...] = ()
     shared_members: tuple[int, ...] = ()
+    input_dropout_rates: tuple[float, ...] = ()
+    input_scale_rates: tuple[float, ...] = ()
+    column_selections: tuple[float, ...] = ()
     category_embedding_width: int = 0
     trials_per_stack: int = 0
     precision: Literal["", "FULL", "MIXED"] = ""

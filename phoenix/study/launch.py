@@ -119,7 +119,14 @@ def launch(request: Request, observer: Observer, started: float) -> StudyResult:
             sizes = plan.trial_sizes(TrainingSpec() if request.teacher else own)
             are_steps_open, trials_clock = not own.train_steps, clock_of_the_trials(plan, clock)
             reason = Study(
-                plan, recorder, executor, trials_clock, observer, sizes, may_shorten=are_steps_open
+                plan,
+                recorder,
+                executor,
+                trials_clock,
+                observer,
+                sizes,
+                pacing=plan.pacing(own),
+                may_shorten=are_steps_open,
             ).run()
             if reason is not StopReason.REQUESTED:
                 # A command that had no time to train is here to finish what an earlier one could not.

@@ -11,6 +11,7 @@ from phoenix.core.trial import FINISHED, Trial
 from phoenix.executors.executor import Executor
 from phoenix.planning.automatic import ends_in_a_refit
 from phoenix.planning.cost import SAVING_SECONDS, selection_seconds, testing_seconds
+from phoenix.planning.pacing import Pacing
 from phoenix.planning.plan import SearchPlan
 from phoenix.planning.refit import seconds_for_a_short_refit
 from phoenix.planning.trial_sizes import TrialSizes
@@ -43,6 +44,7 @@ class Study(Supervisor):
         observer: Observer,
         sizes: TrialSizes | None = None,
         *,
+        pacing: Pacing | None = None,
         may_shorten: bool = False,
     ) -> None:
         """`may_shorten` lets a trial take fewer steps, if no model would be complete otherwise."""
@@ -52,7 +54,7 @@ class Study(Supervisor):
         self._finishing_seconds = SAVING_SECONDS  # for the closing ensemble and the test score
         self._is_worker_needed_later |= ends_in_a_refit(plan.settings)
         with collector_paused():
-            self._queue = TrialQueue(plan, recorder, clock, sizes)
+            self._queue = TrialQueue(plan, recorder, clock, sizes, pacing, self._seconds_for_trials)
         self._interrupted = self._queue.interrupted
         self._halving = HalvingScheduler(self._history, executor, len(config.given))
         is_screened = plan.settings.training.screening_fraction and clock.limit
@@ -89,6 +91,9 @@ class Study(Supervisor):
         if not self._running and not self._has_time_for_a_trial():
             return StopReason.TIME_LIMIT
         return None
+
+    def _seconds_for_trials(self) -> float:
+        return self._clock.left() - self._closing_seconds
 
     def _trials_left(self) -> float:
         return (self._config.budget.max_trials or math.inf) - len(self._history.finish_order)
@@ -147,7 +152,7 @@ class Study(Supervisor):
 
     def _start_finalist(self) -> list[Trial]:
         finalists = self._due_finalists()
-        candidate = finalists and finalists.propose(self._clock.left() - self._closing_seconds)
+        candidate = finalists and finalists.propose(self._seconds_for_trials())
         return [self._queue.start_finalist(candidate, self._executor.threads)] if candidate else []
 
     def _due(self, trial: Trial) -> float | None:

@@ -1,7 +1,7 @@
 """Decides which trial an idle worker, or a free place in a masked stack, gets next."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from phoenix.ensembling.rounds import Rounds
 from phoenix.ensembling.schedule import Schedule
 from phoenix.planning.cost import RECENT_TRIALS, RecentCosts, TrialCost
 from phoenix.planning.fine_tuning import FineTuning
+from phoenix.planning.pacing import Pacing
 from phoenix.planning.plan import SearchPlan
 from phoenix.planning.trial_sizes import TrialSizes
 from phoenix.planning.variants import VariantBudget
@@ -26,7 +27,16 @@ _HEADS_WORTH_VARYING = 3
 class TrialQueue:
     """Gives out interrupted trials first, then new ones, then those that were postponed."""
 
-    def __init__(self, plan: SearchPlan, recorder: Recorder, clock: Clock, sizes: TrialSizes | None) -> None:
+    def __init__(
+        self,
+        plan: SearchPlan,
+        recorder: Recorder,
+        clock: Clock,
+        sizes: TrialSizes | None,
+        pacing: Pacing | None,
+        seconds_for_trials: Callable[[], float],
+    ) -> None:
+        self._pacing, self._seconds_for_trials = pacing, seconds_for_trials
         config = plan.config
         self._clock, self._sizes, self._fine_tuning = clock, sizes, plan.fine_tuning
         self._plan, self._config, self._recorder = plan, config, recorder
@@ -73,7 +83,7 @@ class TrialQueue:
             self._schedule.tell(_result_of(trial))
         self._variants.restore(earlier)
         for trial in [trial for trial in earlier if _shows_a_cost(trial)][-RECENT_TRIALS:]:
-            self.recent_costs.add(TrialCost.measured(trial.seconds, trial.steps), trial.steps)
+            self._note_cost(trial)
         for trial in [*(trial for trial in trials.values() if trial.state not in FINISHED), *last]:
             self._variants.on_started(trial.candidate)
         for trial in last:  # Its tower may deserve variants next.
@@ -85,7 +95,12 @@ class TrialQueue:
         self._schedule.tell(_result_of(trial))
         self._variants.on_finished(trial)
         if _shows_a_cost(trial):
-            self.recent_costs.add(TrialCost.measured(trial.seconds, trial.steps), trial.steps)
+            self._note_cost(trial)
+
+    def _note_cost(self, trial: Trial) -> None:
+        self.recent_costs.add(TrialCost.measured(trial.seconds, trial.steps), trial.steps)
+        if self._pacing and not self._plan.needs_own_program(trial.candidate):
+            self._pacing.tell(trial)
 
     def needed(self) -> set[int]:
         """Returns the trials whose weights must stay, because others are built from them."""
@@ -191,6 +206,9 @@ class TrialQueue:
         candidate = (
             self._sizes.sized(candidate) if self._sizes and is_open and candidate.has_own_tower else candidate
         )
+        if self._pacing and candidate.has_own_tower:
+            best = next(iter(self._history.ranked_with_weights(self._config.objective)), None)
+            candidate = self._pacing.sized(candidate, best, self._seconds_for_trials())
         trial, self._held = self._recorder.start(candidate, self._next_seed(), threads), None
         measure = self._config.measure if candidate.kind != "ensemble" else None
         if estimates := measure(candidate).on_a_device if measure else {}:

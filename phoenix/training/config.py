@@ -16,6 +16,7 @@ _READ_BY_THE_LOOP = (
     "l2_regularization",
     "weight_decay",
     "encoder_learning_rate_scale",
+    "input_scale_rate",
     "label_smoothing",
     "weight_averaging",
     "distillation_temperature",
@@ -34,7 +35,14 @@ class TowerConfig:
     @classmethod
     def of(cls, candidate: Candidate, schema: Schema) -> "TowerConfig":
         names = {parameter.name for block in _blocks(candidate, schema) for parameter in block.parameters}
-        names |= {"number_embedding", "shared_members", "tuned_blocks", *ENCODINGS}
+        names |= {
+            "number_embedding",
+            "shared_members",
+            "input_scale_rate",
+            "column_selection",
+            "tuned_blocks",
+            *ENCODINGS,
+        }
         hparams = tuple(sorted(pair for pair in candidate.hparams.items() if pair[0] in names))
         return cls(candidate.architecture, hparams, schema.options.mirrors(candidate.hparams))
 

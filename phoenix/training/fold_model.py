@@ -28,6 +28,7 @@ class FoldModel:
         self.seed = int(np.random.SeedSequence([job.seed, fold]).generate_state(1)[0])
         self.validation_rows = data.validation_rows[fold]
         self._training_rows = data.training_rows[fold]
+        self._fitted = data.weights_from_labels(job.candidate, fold)
         host = data.host
         labelled = host.weights[self.validation_rows] > 0
         # If every step has a label, a row has logits for each of its labelled steps.
@@ -51,6 +52,11 @@ class FoldModel:
         self.best_weights: NamedArrays = {}
         self.best_logits: Array = untrained
         self._last_logits = self.best_logits
+
+    def first_value(self, name: str, cold: Array) -> Array:
+        """Returns what a variable starts from: a warm start, a value fitted to the labels, or else `cold`."""
+        warm = (one[self.fold] for one in self.job.start.get(name, ()) if one.shape[1:] == cold.shape)
+        return next(warm, self._fitted.get(name, cold))
 
     def sample(self, start: int, count: int) -> Array:
         """Returns rows and their dropout noise, at these positions of an endless sequence of epochs.

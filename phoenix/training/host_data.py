@@ -7,12 +7,15 @@ import numpy as np
 from phoenix.core.arrays import Array, NamedArrays
 from phoenix.core.candidate import Candidate
 from phoenix.core.dataset import Dataset
+from phoenix.core.hyperparameters import number
+from phoenix.core.schema import InputField
 from phoenix.core.wiring import ENCODER, FEATURES, EncoderOutput
 from phoenix.features.registry import TRANSFORMS
-from phoenix.models.saved import STEM, input_prefix
+from phoenix.features.relevance import selection_factors, squared_correlations
+from phoenix.models.saved import SCALE, STEM, input_prefix
 
 _MOST_PADDING = 0.25  # If a larger share of the steps is padding, trimming it gains more than XLA does.
-_ROWS_FOR_STATISTICS = 20_000
+_ROWS_FOR_STATISTICS, _VALUES_FOR_CORRELATIONS = 20_000, 1 << 24
 _LEAST_DEVIATION = 0.2  # of the features' mean deviation. A unit that is seldom active is not magnified.
 
 
@@ -22,6 +25,7 @@ class HostData:
     def __init__(self, host: Dataset) -> None:
         self.host = host
         self._standardizations: dict[EncoderOutput, tuple[Array, Array]] = {}
+        self._correlations: dict[tuple[str, int], Array] = {}
         self.training_rows, self.validation_rows = zip(*host.split.folds, strict=True)
         # Batches are grouped by these lengths, and trimmed, if that saves enough padding.
         varied = (one for one in host.lengths.values() if one.mean() < (1 - _MOST_PADDING) * one.max())
@@ -37,6 +41,28 @@ class HostData:
                     names, (scale * one for one in self._standardization(EncoderOutput.of(node))), strict=True
                 )
         return weights
+
+    def weights_from_labels(self, candidate: Candidate, fold: int) -> NamedArrays:
+        """Returns the first values of the variables that are fitted to a fold's training labels."""
+        schema, hparams = self.host.schema, candidate.hparams
+        tables = [
+            field for field in schema.inputs if field.kind == "table" and number(hparams, "column_selection")
+        ]
+        return {
+            f"{input_prefix(field.name)}{SCALE}0_kernel": selection_factors(
+                self._correlations_in(fold, field), field, hparams, schema.options.category_width
+            )
+            for field in tables
+        }
+
+    def _correlations_in(self, fold: int, field: InputField) -> Array:
+        if (key := (field.name, fold)) not in self._correlations:
+            host, rows = self.host, self.training_rows[fold]
+            rows = np.sort(rows[rows < len(host.real or host)])  # A synthetic row has no label of its own.
+            rows = rows[:: len(rows) * field.shape[0] // _VALUES_FOR_CORRELATIONS + 1]
+            primary = host.schema.split_targets(host.targets[rows], host.weights[rows])[0]
+            self._correlations[key] = squared_correlations(host.inputs[field.name][rows], primary)
+        return self._correlations[key]
 
     @cached_property
     def _of_the_transforms(self) -> NamedArrays:

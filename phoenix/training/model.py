@@ -22,6 +22,7 @@ from phoenix.training import backend
 from phoenix.training.augmentation import Augmentation
 from phoenix.training.config import ProgramConfig, TowerConfig
 from phoenix.training.dropout import HashedDropout
+from phoenix.training.noise import INPUTS_POSITION
 
 _POSITIONS_PER_TOWER = 1024  # No tower has this many blocks, so every dropout layer gets its own salt.
 
@@ -138,6 +139,8 @@ def _noise_layers(
         if dropout in rates and (field is None or field.vocabularies):
             salt = (position + tower * _POSITIONS_PER_TOWER) % 2**16
             x = HashedDropout(salt, is_sequence=mask is not None)(x, noise, rates[dropout])
+        if "input_dropout_rate" in rates and field and field.kind == "table":
+            x = HashedDropout(INPUTS_POSITION)(x, noise, rates["input_dropout_rate"])
         for name in config.augmentations:
             if field and field.family == AUGMENTATIONS[name]:
                 x = Augmentation(name)(x, noise, rates[name], *([] if mask is None else [mask]))

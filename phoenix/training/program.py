@@ -11,7 +11,7 @@ import numpy as np
 from keras import ops
 
 from phoenix.core.arrays import Tensor
-from phoenix.models.saved import TUNED, UNDECAYED
+from phoenix.models.saved import SCALE, TUNED, UNDECAYED
 from phoenix.training import backend
 from phoenix.training.backend import Tree
 from phoenix.training.compilation import CompileOptions
@@ -75,8 +75,9 @@ class Program:
         self._config, self._model, self._trims = config, training_model.model, options.trims
         scales = {id(v) for name, v in training_model.variables.items() if name.endswith(UNDECAYED)}
         tuned = {id(v) for name, v in training_model.variables.items() if f"/{TUNED}" in name}
-        self._are_pretrained = [
-            id(variable) in tuned for variable in training_model.model.trainable_variables
+        names = {id(variable): name for name, variable in training_model.variables.items()}
+        self._rate_factors = [
+            _rate_factor(names.get(id(variable), "")) for variable in training_model.model.trainable_variables
         ]
         self._decays = [
             id(variable) not in scales | tuned for variable in training_model.model.trainable_variables
@@ -234,17 +235,19 @@ class Program:
             norm = ops.sqrt(sum(ops.sum(g * g, axis=tuple(range(1, len(g.shape)))) for g in gradients))
             shrink = ops.where(limit > 0, limit / ops.maximum(norm, limit), 1.0)
             gradients = [g * _against(shrink, g) for g in gradients]
+        factors = [regularizers.get(name, 0.0) if name else 1.0 for name in self._rate_factors]
         if (decay := regularizers.get("weight_decay")) is not None:
-            kept, pairs = 1 - decay * rates, zip(weights, self._decays, strict=True)
-            weights = [w * _against(kept, w) if decays else w for w, decays in pairs]
+            weights = [
+                w * _against(1 - decay * rates * factor, w) if decays else w
+                for w, decays, factor in zip(weights, self._decays, factors, strict=True)
+            ]
         trainable, slots = [], []
         variables = self._model.trainable_variables
         step_sizes = {one: one.step_size(rates, number) for one in dict.fromkeys(self._optimizers)}
-        for variable, optimizer, is_pretrained, weight, gradient, old in zip(
-            variables, self._optimizers, self._are_pretrained, weights, gradients, state.slots, strict=True
+        for variable, optimizer, factor, weight, gradient, old in zip(
+            variables, self._optimizers, factors, weights, gradients, state.slots, strict=True
         ):
-            size, own = step_sizes[optimizer], len(optimizer.initial_slots)
-            size = size * regularizers["encoder_learning_rate_scale"] if is_pretrained else size
+            size, own = factor * step_sizes[optimizer], len(optimizer.initial_slots)
             change, new = optimizer.update(gradient, old[:own], _against(size, weight))
             weight = weight - change
             trainable.append(_for_each_model(variable.constraint, weight) if variable.constraint else weight)
@@ -272,6 +275,13 @@ class Program:
         mirrored = {name: ops.flip(images, axis=3) for name, images in batch.items()}
         logits += _for_each_model(forward, (trainable, non_trainable, mirrored, list(frozen_logits)))
         return logits / 2
+
+
+def _rate_factor(variable: str) -> str | None:
+    """Returns the hyperparameter that multiplies the learning rate of the variable of this name, if any."""
+    if f"/{TUNED}" in variable:
+        return "encoder_learning_rate_scale"
+    return "input_scale_rate" if f"/{SCALE}" in f"/{variable}" else None
 
 
 def _kernels_of_blocks(training_model: TrainingModel) -> set[int]:

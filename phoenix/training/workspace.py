@@ -109,8 +109,7 @@ class Workspace:
                 cold = cold * np.float32(fold_model.job.candidate.hparams.get("frequency_scale", 1))
             elif name:
                 cold = fixed.get(name, cold)
-            warm = fold_model.job.start.get(name or "", ())
-            tensors.append(next((one[fold_model.fold] for one in warm if one.shape[1:] == cold.shape), cold))
+            tensors.append(fold_model.first_value(name or "", cold))
         return self._with_slots(tensors)
 
     def stack(self, fold_models: list[list[Array]]) -> State:

@@ -23,6 +23,7 @@ from phoenix.training.jobs import Plan
 from phoenix.training.resident import ResidentData
 
 TABLE, PLAN = dense_table(), Plan(12, 16, 12)
+SCALED = {"input_dropout_rate": 0.1, "input_scale_rate": 2.0}
 REGULARIZERS = {"weight_decay": 0.3, "l2_regularization": 0.01, "gradient_max_norm": 1.0}
 REGULARIZERS |= {"label_smoothing": 0.1, "weight_averaging": 0.3}
 
@@ -30,7 +31,7 @@ REGULARIZERS |= {"label_smoothing": 0.1, "weight_averaging": 0.3}
 @pytest.mark.parametrize(
     ("kind", "architecture", "hparams"),
     [
-        ("classes", EVERY_LAYER, {"number_embedding": "both", "dropout_rate": 0.2, **REGULARIZERS}),
+        ("classes", EVERY_LAYER, {"number_embedding": "both", "dropout_rate": 0.2, **SCALED, **REGULARIZERS}),
         (
             "regression",
             ["SILU_64"],

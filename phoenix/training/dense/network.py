@@ -16,7 +16,7 @@ from phoenix.blocks.dense_layers import SMALL_VARIANCE, DenseLayer
 from phoenix.blocks.registry import get_block
 from phoenix.core.arrays import Array
 from phoenix.core.candidate import Candidate, members_of
-from phoenix.core.hyperparameters import number
+from phoenix.core.hyperparameters import scales_features
 from phoenix.core.schema import InputField, Schema
 from phoenix.features.embeddings import MIX_DEVIATION, PERIODIC, PIECEWISE, EmbeddingSizes, embeddings_of
 from phoenix.models.saved import LOGITS, RESCALE, SCALE, SPREAD, STEM, UNDECAYED
@@ -169,7 +169,7 @@ class DenseNetwork:
             yield Variable(f"{prefix}2_kernel", (numbers, count, sizes.values), mix)
 
     def _scale_variables(self) -> Iterator[Variable]:
-        if number(self.candidate.hparams, "input_scale_rate"):
+        if scales_features(self.candidate.hparams):
             yield Variable(f"{SCALE}0_kernel", (self.features,), _constant(1))
         if self.members > 1:
             yield Variable(f"{SPREAD}0_kernel", (self.members, self.features), _normal(1, 0.5))

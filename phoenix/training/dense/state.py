@@ -49,7 +49,6 @@ class StateLayout:
         state, rng = np.zeros((4, self.size), np.float32), np.random.default_rng(model.seed)
         for variable, own in self.columns.items():
             cold = variable.initializer(rng, variable.shape)
-            warm = (one[model.fold] for one in model.job.start.get(variable.name, ()))
-            state[WEIGHTS, own] = next((one for one in warm if one.shape == cold.shape), cold).ravel()
+            state[WEIGHTS, own] = model.first_value(variable.name, cold).ravel()
         state[SQUARES], state[AVERAGES] = rule_of(model.job.candidate.hparams).first_square, state[WEIGHTS]
         return state

@@ -11,7 +11,7 @@ from phoenix.models.saved import RESCALE, SCALE, SPREAD, SavedModel, SavedTower
 from phoenix.training.dense.features import Features
 from phoenix.training.dense.layers import Chain, Dense, Dropout, Gated, Layer, LayerNorm, Scale, Skip, Weight
 from phoenix.training.dense.network import DenseNetwork, PlacedLayer
-from phoenix.training.noise import salts
+from phoenix.training.noise import INPUTS_POSITION, salts
 
 _MOST_COLUMNS = 512  # A CPU predicts most quickly within its cache.
 
@@ -66,6 +66,8 @@ def predict_logits(model: SavedModel, schema: Schema, inputs: NamedRows) -> Arra
 def _layers_of(network: DenseNetwork, weights: Mapping[str, Weight]) -> list[Layer]:
     scales = [weights.get(f"{prefix}0_kernel") for prefix in (SCALE, SPREAD)]
     layers: list[Layer] = [Scale(factors, copies=True) for factors in scales if factors]
+    if rate := number(network.candidate.hparams, "input_dropout_rate"):
+        layers.append(Dropout(INPUTS_POSITION, network.features, rate))
     rate, skip_from = number(network.candidate.hparams, "dropout_rate"), 0
     for placed in (*network.layers, network.head):
         form = placed.form

@@ -18,7 +18,7 @@ from phoenix.training.dense.network import PlacedLayer
 from phoenix.training.dense.state import AVERAGES, SQUARES, WEIGHTS, StateLayout
 from phoenix.training.dense.updates import rule_of
 from phoenix.training.masked.shape import FIRST, LATER, Shape, places_of_units
-from phoenix.training.noise import salts
+from phoenix.training.noise import INPUTS_POSITION, salts
 from phoenix.training.optimizer_constants import ADAMS_UPDATE
 
 _IDENTITY = PlacedLayer(DenseLayer(0, starts_skip=True, ends_skip=True), 0, {})
@@ -41,6 +41,8 @@ class Masks(NamedTuple):
 
     layers: list[LayerMasks]  # the first layer's, and then those of all later ones, unless there are none
     bins: list[Tensor]  # the piecewise embedding's slopes and offsets, if the table has numbers
+    input_dropout_rate: Tensor
+    input_salts: Tensor
     rule: Tensor
     l2: Tensor
     max_norm: Tensor
@@ -89,9 +91,13 @@ class Padding:
         numbers = "l2_regularization", "gradient_max_norm", "label_smoothing"
         l2, max_norm, smoothing = (np.float32(number(hparams, name)) for name in numbers)
         layers = [self._layer_masks(index) for index in range(self.shape.depth)]
+        input_salts = np.zeros(self.shape.features, np.int32)
+        input_salts[self._units[0]] = salts(INPUTS_POSITION, (self._network.features,))
         return Masks(
             [*layers[:1], LayerMasks(*map(np.stack, zip(*layers[1:], strict=True)))] if layers else [],
             [fixed_weights[name] for name in names if self._network.field.numbers],
+            np.array([number(hparams, "input_dropout_rate")], np.float32),
+            input_salts,
             np.array(rule_of(hparams), np.float32),
             l2,
             max_norm,

@@ -31,6 +31,7 @@ def logits_of(shape: Shape, weights: Weights, masks: Masks, rows: Tensor, noise:
         x = ops.reshape(x[:, None] * weights[f"{SPREAD}0_kernel"][:, :, None], (networks, -1, shape.features))
         if noise is not None:
             noise = ops.reshape(noise[:, None] + salts(0, (1, shape.members, 1)), (networks, -1))
+    x = _dropped(x, noise, masks.input_salts[:, None], masks.input_dropout_rate[:, None])
     x = _layers(shape, weights, masks.layers, x, noise) if shape.depth else x
     if shape.members > 1:
         x = ops.reshape(x, (networks, shape.members, count, -1)) * weights[f"{RESCALE}0_kernel"][:, :, None]
@@ -82,6 +83,10 @@ def _layer(x: Tensor, skipped: Tensor, weights: Weights, masks: LayerMasks, nois
     x = _dense(read, weights)
     x = ops.where(is_silu, ops.silu(x), ops.where(is_relu, ops.relu(x), x))
     x = x * _dense(read, weights, "gate_") + ops.where(ends_skip, skipped, 0.0)
+    return _dropped(x, noise, own_salts, rate)
+
+
+def _dropped(x: Tensor, noise: Tensor, own_salts: Tensor, rate: Tensor) -> Tensor:
     if noise is None:
         return x
     return x * ops.where(uniform(noise[:, :, None], own_salts) >= rate, 1 / (1 - rate), 0.0)
