@@ -17,6 +17,7 @@ from commands import phoenix
 from portfolio_candidates import NARROW, WIDE, Tower
 from splits import LABEL
 
+from phoenix.features.pipeline import Pipeline
 from phoenix.features.registry import TARGETS
 from phoenix.runs.folder import Run
 
@@ -54,10 +55,11 @@ class Results:
 
     def __init__(self, path: Path) -> None:
         run, self.name = Run(path), path.name
-        trials, validated, targets = run.history.trials.values(), run.validation(), run.pipeline().targets
+        trials, validated = run.history.trials.values(), run.validation()
+        pipeline = run.preprocessing(Pipeline.from_json)
         assert validated
         self._logits = np.stack([run.logits(trial) for trial in trials])
-        self._targets, self._kind = targets.encode(validated.labels), run.pipeline().schema.targets[0].kind
+        self._targets, self._kind = pipeline.targets.encode(validated.labels), pipeline.schema.targets[0].kind
         self._is_first = np.random.default_rng(0).random(len(self._targets)) < 0.5
         seconds = np.array([trial.seconds["train"] + trial.seconds["evaluate"] for trial in trials])
         self.costs = seconds / np.median(seconds)

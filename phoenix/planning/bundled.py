@@ -4,7 +4,9 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
+from phoenix.core.schema import Schema
 from phoenix.planning.detection import add_detected
+from phoenix.planning.request import Request
 from phoenix.spec.costs import error_costs
 from phoenix.spec.document import Document
 from phoenix.spec.files import read_spec
@@ -25,6 +27,7 @@ _BUNDLED = {
     "RNN_LAST_ACTIVATIONS": "sequence.pbtxt",
     "RNN_ALL_ACTIVATIONS": "tagging.pbtxt",
 }
+_WIDE, _FEWEST_WIDE_FEATURES, _MOST_ROWS_A_WIDE_FEATURE = "wide_table.pbtxt", 100, 4
 _SMALL_BY_KIND = {"SPEECH": "small_sound.pbtxt", "SERIES": "small_series.pbtxt"}
 
 _FIELDS_OF_A_SEARCH = ("blocks_to_use", "user_suggestions", "replay", "problem_type", "search_type")
@@ -59,7 +62,7 @@ class ValidSpec:
             logger.warning(warning)
 
 
-def complete_spec(spec: Document, flags: Document) -> ValidSpec:
+def complete_spec(spec: Document, flags: Document, *, is_wide: bool = False) -> ValidSpec:
     """Lays the flags over the spec, and both over the bundled one. Raises one error for all mistakes."""
     document = spec.overridden_by(flags)
     if flags.has("search_type") and not flags.has("strategy"):
@@ -73,7 +76,7 @@ def complete_spec(spec: Document, flags: Document) -> ValidSpec:
     add_detected(document)
     if not any(map(spec.has, _FIELDS_OF_A_SEARCH)) and not (own.has("replay") or own.has("cells")):
         settings = document.settings
-        bundled = _bundled_for(settings)
+        bundled = _WIDE if is_wide else _bundled_for(settings)
         base = read_spec(bundled_file(bundled))
         base.settings = _adapted(base.settings, settings)
         document = base.overridden_by(document)
@@ -83,6 +86,16 @@ def complete_spec(spec: Document, flags: Document) -> ValidSpec:
     # The user did not write the bundled spec, and is not told of its unread fields.
     warnings = (one for one in document.warnings if not (bundled and one.startswith(document.source)))
     return ValidSpec(document.settings, own, bundled, tuple(warnings))
+
+
+def suited_to_the_rows(spec: ValidSpec, request: Request, schema: Schema, rows: int) -> ValidSpec:
+    """Replaces the bundled spec for tables, if the data turns out to have few rows for its features."""
+    features = schema.main_input.shape[0]
+    is_wide = features >= max(_FEWEST_WIDE_FEATURES, rows / _MOST_ROWS_A_WIDE_FEATURE)
+    if not (is_wide and spec.bundled == _BUNDLED["DNN"]):
+        return spec
+    logger.info(f"Spec: the bundled {_WIDE} instead, for {features:,} features and only {rows:,} rows")
+    return complete_spec(request.spec, request.flags, is_wide=True)
 
 
 def _bundled_for(settings: Settings) -> str:

@@ -1,6 +1,6 @@
 """Plans a search without starting any worker, to find its mistakes early."""
 
-from phoenix.planning.bundled import ValidSpec
+from phoenix.planning.bundled import ValidSpec, suited_to_the_rows
 from phoenix.planning.encoder_choice import EncoderChooser
 from phoenix.planning.loading import load
 from phoenix.planning.plan import SearchPlan, plan_search, restore_plan
@@ -22,4 +22,5 @@ def dry_run(
     data = load(request, settings, hardware.memory, resumed, EncoderChooser(settings))
     if resumed:
         return restore_plan(resumed, settings, data, hardware)
+    spec = suited_to_the_rows(spec, request, data.pipeline.schema, data.training_rows)
     return plan_search(spec, data, hardware, request=request)

@@ -15,7 +15,7 @@ from phoenix.executors.local import LocalExecutor
 from phoenix.executors.measuring import MeasuringProcess
 from phoenix.executors.resources import allocate
 from phoenix.planning.budget import budget
-from phoenix.planning.bundled import complete_spec
+from phoenix.planning.bundled import complete_spec, suited_to_the_rows
 from phoenix.planning.constraints import needs_sizes
 from phoenix.planning.request import Request
 from phoenix.planning.workers import Hardware, worker_options
@@ -90,6 +90,7 @@ def launch(request: Request, observer: Observer, started: float) -> StudyResult:
                 plan = restore_plan(resumed, settings, data, hardware, measure)
                 require_same_folds(plan, request.splitter)
             else:
+                spec = suited_to_the_rows(spec, request, data.pipeline.schema, data.training_rows)
                 spent = clock.elapsed() if data.frozen_features else 0
                 plan = plan_search(spec, data, hardware, measure, spent, request)
         if not resumed:

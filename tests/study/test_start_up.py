@@ -1,7 +1,9 @@
 """A search of a table starts without the libraries that are slow to import, and gets the same results."""
 
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -29,6 +31,16 @@ def test_a_search_of_a_table_never_imports_the_slowest_libraries(in_tmp):
     write_orchard("rows.csv", 40)
     done = subprocess.run([sys.executable, "-c", SEARCH, FIXTURES.parent], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_dense_towers_are_searched_and_tested_where_keras_cannot_load(cli, in_tmp, monkeypatch):
+    Path("keras.py").write_text("raise ImportError")
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([os.getcwd(), *sys.path]))
+    data = "--data", write_orchard("rows.csv", 60), "--test_data", write_orchard("test.csv", 30, seed=1)
+    result = cli(
+        "search", *data, "--label", "grade", "--max_trials", 2, "--train_steps", 20, "--workers", 1
+    ).ok()
+    assert "2 completed" in result.out + result.err and "Test: log_loss" in result.out
 
 
 @pytest.mark.filterwarnings("ignore:The least populated class")

@@ -53,6 +53,17 @@ def test_it_takes_the_steps_that_keras_takes(kind, architecture, hparams):
     assert all(abs(own.weights[name] - first).max() > 0 for name, (first,) in trial.start.items())
 
 
+def test_both_trainers_keep_the_same_selection_of_columns():
+    trial = job(1, ["SILU_64"], column_selection=1.0, number_embedding="both", weight_decay=1.0)
+    outcomes = (
+        train_on_a_cpu(trial, HostData(TABLE), PLAN),
+        *evaluate_batch([trial], ResidentData(TABLE), PLAN),
+    )
+    fitted = [HostData(TABLE).weights_from_labels(trial.candidate, fold)["scale/0_kernel"] for fold in (0, 1)]
+    for outcome in outcomes:
+        np.testing.assert_array_equal(outcome.weights["scale/0_kernel"], fitted)
+
+
 def test_every_dense_block_has_the_variables_of_its_keras_layers():
     names = [name for name, block in all_blocks().items() if block.dense_layers and "1024" not in name]
     candidate = Candidate([name for name in names if "512" not in name and "256" not in name])

@@ -29,8 +29,15 @@ UNLIKE = [
     job(1, EVERY_LAYER[:1], number_embedding="both", dropout_rate=0.2, learning_rate=0.003, **REGULARIZERS),
     job(2, ["GATED_SILU_64", "LOWRANK_1"], optimizer="muon", number_embedding="periodic", weight_decay=0.1),
     job(3, ["BOTTLENECK_32_SKIP"], optimizer="momentum", number_embedding="piecewise", dropout_rate=0.1),
-    job(4, NARROWING, optimizer="sgd", input_scale_rate=5.0, weight_decay=0.1),
-    job(5, ["SILU_64"], optimizer="adagrad", number_embedding="piecewise", input_scale_rate=0.5),
+    job(4, NARROWING, optimizer="sgd", input_scale_rate=5.0, weight_decay=0.1, input_dropout_rate=0.2),
+    job(
+        5,
+        ["SILU_64"],
+        optimizer="adagrad",
+        number_embedding="piecewise",
+        input_scale_rate=0.5,
+        column_selection=1.0,
+    ),
     job(6, ["FIXED_OUTPUT_FULLY_CONNECTED_64", "IDENTITY"], optimizer="rmsprop", learning_rate=0.001),
 ]
 

@@ -1,0 +1,49 @@
+"""A table with few rows and many columns of noise is searched with column selection and linear models."""
+
+import dataclasses
+
+import numpy as np
+import pandas as pd
+from helpers.dense_towers import dense_table
+from helpers.support import trials_of
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+
+from phoenix.core.candidate import Candidate
+from phoenix.training.host_data import HostData
+
+SELECTING = Candidate(["SILU_64"], {"column_selection": 2.0, "number_embedding": "piecewise"})
+
+
+def mostly_noise(rows, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(rows, 400)).round(3)
+    y = x[:, [7, 99, 250]] @ [2, -2, 1.5] + rng.logistic(size=rows) > 0
+    return pd.DataFrame(x).add_prefix("x").assign(y=y.astype(int))
+
+
+def test_a_wide_table_gets_its_own_spec_and_beats_a_dense_logistic_regression(cli, in_tmp, trained_here):
+    train, test = mostly_noise(200, 0), mostly_noise(300, 1)
+    train.to_csv("train.csv", index=False)
+    test.to_csv("test.csv", index=False)
+    flags = "--label", "y", "--max_trials", 4, "--train_steps", 150, "--folds", 3, "--out", "run"
+    assert "wide_table.pbtxt" in cli("search", "--data", "train.csv", *flags).ok().err
+    assert ["IDENTITY"] in [trial["architecture"] for trial in trials_of(cli).values()]
+    own = cli("evaluate", "run", "--data", "test.csv", "--format", "json").json()["log_loss"]
+    y, truth = train.pop("y"), test.pop("y")
+    fits = (LogisticRegression(C=strength).fit(train, y) for strength in (0.001, 0.01, 0.1, 1))
+    assert own < 0.8 * min(log_loss(truth, fit.predict_proba(test)) for fit in fits)
+
+
+def test_columns_are_selected_by_the_labels_of_the_training_rows_alone():
+    table = dense_table("regression")
+    (_, validated), _ = table.split.folds
+    targets = table.targets.copy()
+    targets[validated] = 10 * table.inputs["features"][validated, 3]
+
+    def factors(data, fold):
+        return HostData(data).weights_from_labels(SELECTING, fold)["scale/0_kernel"]
+
+    changed = dataclasses.replace(table, targets=targets)
+    np.testing.assert_array_equal(factors(table, 0), factors(changed, 0))
+    assert not np.allclose(factors(table, 1), factors(changed, 1), atol=0.01)
