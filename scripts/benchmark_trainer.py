@@ -1,8 +1,9 @@
-"""Steps per second of the compiled loop against `Model.fit`, in one process. Run nothing beside it.
+"""Steps per second of Phoenix's trainers against `Model.fit`, in one process. Run nothing beside it.
 
-Both sides train three hidden layers of 128 on 20 inputs with Adam at batch 32, validate once an epoch,
-and may use every core. Building and compiling are left out of both; the rounds are interleaved, and the
-medians are compared. `Model.fit` also pays for each epoch, so two sizes of table are measured.
+All train three hidden layers of 128 on 20 inputs with Adam at batch 32, and validate once an epoch. The
+kernels for dense towers use one core, as a worker does, and the others may use every core. Building and
+compiling are left out; the rounds are interleaved, and the medians are compared. `Model.fit` also pays for
+each epoch, so two sizes of table are measured.
 """
 
 import os
@@ -17,17 +18,20 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 import keras
 import numpy as np
 from synthetic import INPUT, classification
+from threadpoolctl import threadpool_limits
 
+from phoenix.core.architecture import Architecture
 from phoenix.core.candidate import Candidate
 from phoenix.core.dataset import Dataset
+from phoenix.training.dense.cpu import train_on_a_cpu
 from phoenix.training.evaluate import evaluate_batch
+from phoenix.training.host_data import HostData
 from phoenix.training.jobs import Job, Plan
 from phoenix.training.resident import ResidentData
 from phoenix.training.workspace import WorkspaceCache
 
 INPUTS, WIDTH, BATCH, STEPS, VALIDATION_ROWS, ROUNDS = 20, 128, 32, 2000, 256, 7
 STEPS_PER_EPOCH = (100, 500)
-TARGETS = {1: 8, 8: 20}  # by the size of the stack
 
 Timer = Callable[[], float]  # trains, and returns the seconds for one model
 
@@ -80,40 +84,49 @@ def time_phoenix(data: Dataset, epoch: int, models: int) -> Timer:
     return run
 
 
+def time_kernels(data: Dataset, plan: Plan, width: int = WIDTH, **hparams: float) -> Timer:
+    blocks = (f"FIXED_OUTPUT_FULLY_CONNECTED_{width}",) * 3
+    job = Job(1, Candidate(Architecture(blocks), {"optimizer": "adam", "learning_rate": 1e-3, **hparams}), 0)
+
+    def run() -> float:
+        with threadpool_limits(1):
+            start = time.perf_counter()
+            outcome = train_on_a_cpu(job, HostData(data), plan)
+            elapsed = time.perf_counter() - start
+        if (outcome.steps, outcome.state) != (plan.steps, "completed"):
+            sys.exit(f"Training ended early: {outcome.reason}")
+        return elapsed
+
+    return run
+
+
 def compare(epoch: int) -> None:
     data = make_data(BATCH * epoch)
-    timers = {0: time_fit(data, epoch)} | {models: time_phoenix(data, epoch, models) for models in TARGETS}
+    timers = {
+        "Model.fit": time_fit(data, epoch),
+        "kernels, one core": time_kernels(data, Plan(STEPS, BATCH, epoch, cosine=False)),
+        **{f"XLA, stack of {models}": time_phoenix(data, epoch, models) for models in (1, 8)},
+    }
     for timer in timers.values():
         timer()  # compiles
-    rounds = [{models: timer() for models, timer in timers.items()} for _ in range(ROUNDS)]
-    rate = {models: STEPS / statistics.median(seconds[models] for seconds in rounds) for models in timers}
-    print(f"Epochs of {epoch} steps\n  {'Model.fit':<12}{rate[0]:>8,.0f} steps/s")
-    for models, target in TARGETS.items():
-        ratio, ratios = rate[models] / rate[0], [seconds[0] / seconds[models] for seconds in rounds]
-        verdict = "met" if ratio >= target else "missed"
-        print(
-            f"  {f'stack of {models}':<12}{rate[models]:>8,.0f} steps/s a model  {ratio:.1f}x  (rounds "
-            f"{min(ratios):.1f} to {max(ratios):.1f}; target {target}x {verdict})"
-        )
+    rounds = [{name: timer() for name, timer in timers.items()} for _ in range(ROUNDS)]
+    rates = {name: STEPS / statistics.median(seconds[name] for seconds in rounds) for name in timers}
+    print(f"Epochs of {epoch} steps")
+    for name, rate in rates.items():
+        print(f"  {name:<20}{rate:>8,.0f} steps/s a model  {rate / rates['Model.fit']:.1f}x")
 
 
-def compare_with_numpy(models: int = 8, width: int = 256, batch: int = 256, steps: int = 200) -> None:
+def compare_with_numpy(width: int = 256, batch: int = 256, steps: int = 800) -> None:
     """Only the products that a step needs are counted, against all of its time, validation included."""
-    hparams = {"optimizer": "adam", "learning_rate": 1e-3, "dropout_rate": 0.1}
-    candidate = Candidate((f"FIXED_OUTPUT_FULLY_CONNECTED_{width}",) * 3, hparams)  # type: ignore[arg-type]
-    jobs, data = [Job(seed, candidate, seed) for seed in range(models)], ResidentData(make_data(50 * batch))
-    cache, matrix, rates = WorkspaceCache(), np.ones((2048, 2048), np.float32), []
-    flops = models * steps * batch * (4 * INPUTS * width + 6 * (2 * width + 2) * width)
+    timer = time_kernels(make_data(50 * batch), Plan(steps, batch, 50), width, dropout_rate=0.1)
+    flops = steps * batch * (4 * INPUTS * width + 6 * (2 * width + 2) * width)
+    matrix, rates = np.ones((2048, 2048), np.float32), []
     for _ in range(1 + ROUNDS):
-        start = time.perf_counter()
-        evaluate_batch(jobs, data, Plan(steps, batch, 50), stack_bytes=1 << 30, workspaces=cache)
-        ours = flops / (time.perf_counter() - start)
-        rates.append((ours, 2 * len(matrix) ** 3 / min(timeit.repeat(lambda: matrix @ matrix, number=1))))
-    ours, theirs = np.median(rates[1:], axis=0) / 1e9  # the first round compiled
-    print(
-        f"A stack of {models}, 3 x {width}: {ours:.0f} GFLOP/s, "
-        f"{ours / theirs:.0%} of NumPy's {theirs:.0f} (target 55%)"
-    )
+        with threadpool_limits(1):
+            product = min(timeit.repeat(lambda: matrix @ matrix, number=1))
+        rates.append((flops / timer(), 2 * len(matrix) ** 3 / product))
+    ours, theirs = np.median(rates[1:], axis=0) / 1e9  # The first round loaded the kernels.
+    print(f"3 x {width} on one core: {ours:.0f} GFLOP/s, {ours / theirs:.0%} of NumPy's {theirs:.0f}")
 
 
 def main() -> None:

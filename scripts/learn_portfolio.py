@@ -41,8 +41,9 @@ def train(table: Path, towers: list[Tower], run: Path, *, is_drowned: bool) -> N
     steps = _EPOCHS * max(trained, 800) // batch
     rows.to_csv(data := run.with_suffix(".csv"), index=False)
     (spec := run.with_suffix(".pbtxt")).write_text(
-        f"""training {{ {split} batch_size: {batch} train_steps: {steps} validate_every: {math.ceil(steps / 28)}
-        patience: 7 warmup_fraction: 0.03 category_embedding_width: 8 }} resources {{ keep_best: {len(towers)} }}
+        f"""training {{ {split} batch_size: {batch} train_steps: {steps} patience: 7
+        validate_every: {math.ceil(steps / 28)} warmup_fraction: 0.03 category_embedding_width: 8 }}
+        resources {{ keep_best: {len(towers)} }}
         closing_ensemble {{ max_members: 1 }} {"".join(tower.suggestion() for tower in towers)}"""
     )
     problem = "--data", data, "--label", LABEL, "--task", (table / "task.txt").read_text().strip()
