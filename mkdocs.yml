@@ -63,6 +63,7 @@ nav:
       - scores.md
       - spec.md
       - tables.md
+      - images.md
       - cells.md
       - trade-offs.md
       - small-devices.md

@@ -62,7 +62,7 @@ _HOLDOUT, _FEWEST_HELD_OUT = 0.1, 50
 # A refit learns from the held-out rows too, so the trials before it can spare more, and rank with less noise.
 _HOLDOUT_FOR_RANKING, _ROWS_FOR_RANKING, _VALIDATIONS_IN_RANKING = 0.33, 2000, 3
 _FEWEST_EPOCHS = 3
-_AVERAGED_SHARE = 0.125  # of the steps so far
+_AVERAGED_SHARE = 0.0625  # of the steps so far
 _TRIALS_ON_A_CORE, _TRIALS_ON_A_GPU, _ROWS_IN_A_SMALL_TRIAL = 4, 8, 150_000
 _FEWEST_STEPS_BETWEEN_VALIDATIONS = 20
 _FEWEST_VALIDATIONS, _MOST_VALIDATIONS = 10, 20  # Only images and sequences have the upper bound.

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from phoenix.core.schema import Schema
 from phoenix.planning.detection import add_detected
+from phoenix.planning.regularization import REGULARIZERS
 from phoenix.planning.request import Request
 from phoenix.spec.costs import error_costs
 from phoenix.spec.document import Document
@@ -123,6 +124,8 @@ def _adapted(bundled: Settings, own: Settings) -> Settings:
     if bundled.training.screening_fraction and bundled.user_suggestions and why_not_screened(own):
         # The others are worth a brief trial each, but a given tower would now train to the end.
         bundled = bundled.replace(user_suggestions=bundled.user_suggestions[:_UNSCREENED_SUGGESTIONS])
+    if any(map(own.has, REGULARIZERS)):  # The user's values are used as they are.
+        bundled = bundled.without("training.regularization_epochs")
     if own.has("resources.keep_best") or own.has("closing_ensemble.pool_size"):
         bundled = bundled.without("closing_ensemble")
     if own.constraints.given and (embeddings := bundled.training.number_embeddings):

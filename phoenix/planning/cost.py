@@ -139,6 +139,11 @@ class RecentCosts:
         return statistics.median(steps for _, steps in self._trials)
 
     @property
+    def median_seconds(self) -> float:
+        """Returns the median duration, or 0 while no trial is complete."""
+        return statistics.median([cost.seconds(steps) for cost, steps in self._trials] or [0])
+
+    @property
     def shortest_seconds(self) -> float:
         """Returns the duration of the quickest trial. A stacked trial counts its share of the stack's."""
         return min(cost.seconds(steps) for cost, steps in self._trials)

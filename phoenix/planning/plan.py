@@ -30,6 +30,7 @@ from phoenix.planning.cost import TrialCost
 from phoenix.planning.encoder_choice import with_chosen_encoders
 from phoenix.planning.fine_tuning import FineTuning
 from phoenix.planning.pacing import Pacing
+from phoenix.planning.regularization import with_fitted_regularizers
 from phoenix.planning.request import Request, Splitter
 from phoenix.planning.splitting import choose_split
 from phoenix.planning.time_limit import (
@@ -201,6 +202,7 @@ def plan_search(
         has_given_folds = bool(spec.settings.training.folds)
         folds = choose_split(_with_leak(settings, data), data, splitter, has_given_folds=has_given_folds)
     plan = _resolved(SearchPlan(settings, data, folds, hardware, measure), settings)
+    plan = _regularized_for(plan, spec.own, plan.settings.training.train_steps)
     plan.config.require_a_candidate()
     _warn_of_steps_never_reached(plan.settings)
     _require_the_objective(objective(plan.settings).name, plan.baseline)
@@ -232,7 +234,9 @@ def refine_by_timing(plan: SearchPlan, spec: ValidSpec, executor: Executor, cloc
     if not automatic.defaults_for(plan.schema).has_short_trials:  # One trial could outlast the limit.
         logger.info("Timing a few steps, to fit the trials to the time limit")
         settings, cost = _fastest_settings(plan, spec.settings, executor, clock)
-        return _fitted_to_cost(plan, settings, cost, executor.size, clock)
+        plan = _fitted_to_cost(plan, settings, cost, executor.size, clock)
+        steps = screening.longest_steps(plan.settings.training, cost, clock)
+        return _regularized_for(plan, spec.own, steps)
     if plan.schema.joins_inputs:  # Its slow trials are timed as they run.
         return plan
     # A GPU is timed only where the cost on a core would cut the trials short.
@@ -243,7 +247,8 @@ def refine_by_timing(plan: SearchPlan, spec: ValidSpec, executor: Executor, cloc
     longest = _resolved(plan, unlimited)
     executor.configure(longest.worker_setup(executor.threads))
     cost = timing.time_a_stack(longest.config, executor, clock, longest.needs_own_program)
-    return _resolved(plan, _fitted_to_time(spec, data, hardware, cost))
+    plan = _resolved(plan, _fitted_to_time(spec, data, hardware, cost))
+    return _regularized_for(plan, spec.own, plan.settings.training.train_steps)
 
 
 def store_plan(plan: SearchPlan, spec: ValidSpec, out: Path) -> Run:
@@ -291,6 +296,11 @@ def _fitted_to_cost(
         return _resolved(plan, unscreened, steps)
     fraction, steps = screened[0], min(screened[1], steps)
     return _resolved(plan, settings.updated({"training.screening_fraction": fraction}), steps)
+
+
+def _regularized_for(plan: SearchPlan, own: Settings, steps: float) -> SearchPlan:
+    epochs = steps * plan.settings.training.batch_size / plan.folds.training_rows
+    return replace(plan, settings=with_fitted_regularizers(plan.settings, own, epochs))
 
 
 def _fitted_to_time(

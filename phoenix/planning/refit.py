@@ -169,10 +169,13 @@ def usual_long_steps(plan: SearchPlan, trial: Trial, earlier: Trial | None) -> i
     return min(_USUAL_LENGTHENING * trial.steps, _most_steps(plan, trial)) if is_long else 0
 
 
-def with_flips_if_harmless(plan: SearchPlan, refit: Candidate, trials: Iterable[Trial]) -> Candidate:
+def with_flips_if_harmless(
+    plan: SearchPlan, refit: Candidate, trials: Iterable[Trial], need: float = 1
+) -> Candidate:
     """Decides whether a long refit mirrors its images, from the trials that differ only by that.
 
     A brief trial does not overfit, so it cannot gain from flips, and wins with or without them by chance.
+    The less `need` the long training has of regularisation, from 1 down to 0, the less harm is accepted.
     """
     scored = {one.candidate.key: one for one in trials if one.state == "completed"}
     pairs = [
@@ -188,7 +191,7 @@ def with_flips_if_harmless(plan: SearchPlan, refit: Candidate, trials: Iterable[
     )
     if _CLEAR_LOSS_RATIO * without > untrained:  # They have learned too little to show any harm.
         return refit
-    is_harmless = with_flips <= _CLEAR_LOSS_RATIO * without
+    is_harmless = with_flips <= _CLEAR_LOSS_RATIO**need * without
     return _with_flip(refit, number(flipped[0].candidate.hparams, "flip") if is_harmless else 0.0)
 
 

@@ -10,6 +10,7 @@ _MOST_EPOCHS = 200  # Beyond these, a finalist gains little.
 _LENGTHENING = 4  # These are at least so many times a screened trial's.
 # With less than this, the screening would say too little to be worth the finalists' time.
 _FEWEST_TRIALS_A_WORKER, _FEWEST_STEPS = 3, 60
+_ONE_TRIAL_SECONDS = 0.8  # A worker then screens eight trials in a minute, and 27 in ten.
 _MOST_STEPS_OF_A_BRIEF_TRIAL = 600
 
 
@@ -35,9 +36,17 @@ def plan_screening(
     left = max(clock.left(), 0)
     seconds = max(settings.training.screening_fraction * left, left - cost.seconds(most_steps))
     # The number of trials and their length both grow with the square root of the time.
-    trials = min(math.sqrt(seconds), seconds / (cost.seconds(_FEWEST_STEPS) + cost.validation_seconds))
+    affordable = seconds / (cost.seconds(_FEWEST_STEPS) + cost.validation_seconds)
+    trials = min(math.sqrt(seconds / _ONE_TRIAL_SECONDS), affordable)
     trials = int(min(trials, (settings.budget.max_trials or math.inf) / workers - 1))
     if trials < _FEWEST_TRIALS_A_WORKER:
         return None
     steps = min(cost.steps_within(seconds / trials - cost.validation_seconds), most_steps / _LENGTHENING)
     return round((clock.elapsed() + seconds) / clock.limit, 3), math.ceil(steps)
+
+
+def longest_steps(training: TrainingSpec, cost: TrialCost | None, clock: Clock) -> float:
+    """Returns the steps that one worker's finalist will have time for, or else those of any trial."""
+    if not (cost and clock.limit and training.screening_fraction):
+        return training.train_steps
+    return max(cost.steps_within((1 - training.screening_fraction) * clock.limit), training.train_steps)

@@ -22,6 +22,7 @@ from phoenix.spec.towers import LIST_FIELDS, write_tower
 # These fields of `training` only steer a search.
 _SEARCHED = (
     *("optimizers", "min_learning_rate", "max_learning_rate", "first_trial_steps", "screening_fraction"),
+    "regularization_epochs",
     *LIST_FIELDS.values(),
 )
 # A replay keeps these fields, which say how the data is read, what the tasks are and how a model is trained.

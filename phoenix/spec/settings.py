@@ -302,6 +302,7 @@ class TrainingSpec(Section):
     screening_fraction: float = 0.0
     average_flips: bool = False
     compile_convolutions: bool = False
+    regularization_epochs: int = 0
 
 
 class BudgetSpec(Section):

@@ -45,6 +45,7 @@ _BOUNDS: list[tuple[Bound, str]] = [
     (between(0, 1), "random_architecture_probability auxiliary_head_loss_weight training.warmup_fraction"),
     (between(0.001, 0.5), "training.holdout_fraction"),
     (between(0, 1), "training.screening_fraction"),
+    (NOT_NEGATIVE, "training.regularization_epochs"),
     (POSITIVE, "temperature data.max_length resources.memory_mb resources.keep_best"),
     (POSITIVE, "false_positive_cost false_negative_cost"),
     (POSITIVE, "constraints.max_parameters constraints.max_flops"),

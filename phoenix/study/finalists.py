@@ -11,6 +11,7 @@ from phoenix.executors.executor import Executor
 from phoenix.planning.cost import TrialCost
 from phoenix.planning.plan import SearchPlan
 from phoenix.planning.refit import with_flips_if_harmless
+from phoenix.planning.regularization import strength_for
 from phoenix.planning.screening import is_brief, most_final_steps
 from phoenix.planning.timing import time_a_tower
 from phoenix.runs.history import History
@@ -35,12 +36,18 @@ class Finalists:
         self._most_steps = most_final_steps(plan.folds.training_rows, plan.config.training.batch_size)
         resources = plan.settings.resources
         self._may_merge = not (resources.workers or resources.threads_per_worker or plan.hardware.has_gpu)
+        self._starts_at = plan.settings.training.screening_fraction * (clock.limit or math.inf)
         self._speed_up = 1.0  # of merged workers
 
     def are_due(self, room: float, seconds_a_trial: float) -> bool:
         """Returns whether the screening is over. `room` is the number of trials that may still start."""
-        ends_at = self._plan.settings.training.screening_fraction * (self._clock.limit or math.inf)
-        return room <= self._executor.size or self._clock.elapsed() + seconds_a_trial / 2 >= ends_at
+        return room <= self._executor.size or self._clock.elapsed() + seconds_a_trial / 2 >= self._starts_at
+
+    def deadline(self, candidate: Candidate, seconds_a_trial: float) -> float:
+        """Returns when a trial that starts now must end. A slow one must not take a finalist's time."""
+        if candidate.config.promoted_from or candidate.config.shortened_at or not seconds_a_trial:
+            return math.inf  # It is shortened only to fit the time limit.
+        return max(self._starts_at, self._clock.elapsed() + _SLOWEST_PACE * seconds_a_trial)
 
     def need_more_threads(self) -> bool:
         """Returns whether the best candidate would get too few epochs on one worker's threads."""
@@ -72,7 +79,8 @@ class Finalists:
                 _pace(trial) > slowest and steps < self._most_steps
             ):
                 continue
-            tower = with_flips_if_harmless(self._plan, trial.candidate, screened)
+            need = strength_for(self._plan.settings, steps / self._epoch)
+            tower = with_flips_if_harmless(self._plan, trial.candidate, screened, need)
             if steps >= _WORTHWHILE_LENGTHENING * (earlier.get(tower.key) or 0):
                 logger.info(f"Trial {self._history.next_id} repeats trial {trial.id}, for {steps:,} steps.")
                 every = math.ceil(steps / _VALIDATIONS)

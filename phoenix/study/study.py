@@ -138,8 +138,8 @@ class Study(Supervisor):
         """Returns the finalists, once the screening is over and no interrupted trial comes before them."""
         if not self._finalists or self._interrupted:
             return None
-        room, recent = self._trials_left() - len(self._running), self._queue.recent_costs
-        is_over = self._finalists.are_due(room, recent.shortest_seconds if recent else 0)
+        room = self._trials_left() - len(self._running)
+        is_over = self._finalists.are_due(room, self._queue.recent_costs.median_seconds)
         return self._finalists if is_over else None
 
     def _waits_to_merge_workers(self) -> bool:
@@ -158,8 +158,8 @@ class Study(Supervisor):
     def _due(self, trial: Trial) -> float | None:
         """Returns when a slow trial that starts now should end. One that was shortened has no such time."""
         candidate, clock = trial.candidate, self._clock
-        if candidate.config.promoted_from:  # It has all the time that is left.
-            return math.inf
+        if self._finalists:
+            return self._finalists.deadline(candidate, self._queue.recent_costs.median_seconds)
         if not (self._sizes and clock.limit and self._sizes.is_slow(candidate)):
             return None
         return (

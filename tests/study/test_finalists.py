@@ -82,7 +82,7 @@ def test_a_finalists_steps_follow_from_its_own_pace_and_a_slow_tower_is_passed_o
     assert second.steps / first.steps == pytest.approx(0.06 / 0.09, rel=0.1)
 
 
-@pytest.mark.parametrize(("with_flips", "flip"), [(0.41, 0.5), (0.6, 0)])
+@pytest.mark.parametrize(("with_flips", "flip"), [(0.43, 0.5), (0.6, 0)])
 def test_finalists_are_mirrored_unless_that_has_clearly_harmed(search, with_flips, flip):
     workers = Paced(
         count=2, pace=at(0.06), loss=lambda job: with_flips if job.candidate.hparams["flip"] else 0.4
@@ -90,6 +90,26 @@ def test_finalists_are_mirrored_unless_that_has_clearly_harmed(search, with_flip
     chosen = finalists(search(workers, "--time_limit", "4m"))[:2]
     assert [trial.candidate.hparams["flip"] for trial in chosen] == [flip, flip]
     assert chosen[0].candidate.architecture != chosen[1].candidate.architecture
+
+
+def test_a_slow_tower_at_the_end_of_the_screening_is_shortened_and_leaves_its_worker_to_a_finalist(search):
+    run = search(Paced(pace=lambda job, plan: 1 if job.trial_id == 6 else 0.06), "--time_limit", "4m")
+    assert run.history.trials[6].candidate.config.shortened_at
+    assert 0.06 * finalists(run)[0].steps > 160
+
+
+@pytest.mark.parametrize(("limit", "shifts"), [("4m", (0.1,)), ("2h", (0.1, 0, 0.05))])
+def test_brief_trials_search_only_the_regularizers_that_the_user_lists(search, limit, shifts):
+    flags = "--time_limit", limit, "--max_trials", 4, "--set", "training.cutouts: [0, 0.5]"
+    training = search(Paced(pace=at(0.1 if limit == "4m" else 0.02)), *flags).settings.training
+    assert (training.shifts, training.cutouts) == (shifts, (0, 0.5))
+
+
+def test_finalists_of_few_epochs_are_regularized_less_and_accept_less_harm_from_flips(search):
+    workers = Paced(pace=at(0.06), loss=lambda job: 0.43 if job.candidate.hparams["flip"] else 0.4)
+    finalist = finalists(search(workers, "--time_limit", "3m", "--set", "training.batch_size: 4"))[0]
+    epochs, hparams = finalist.steps * 4 / 540, finalist.candidate.hparams
+    assert (hparams["flip"], hparams["mixup"]) == (0, pytest.approx(0.6 * epochs / 45, rel=0.1))
 
 
 def test_a_finalist_is_shortened_if_the_machine_slows_down(search):

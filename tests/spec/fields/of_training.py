@@ -106,9 +106,13 @@ EFFECTS = [
         searches("training.flips: 0.3", "flip", {0.3}),
         searches("training.cutouts: 0.3", "cutout", {0.3}),
         searches("training.mixups: 0.3", "mixup", {0.3}),
-        searches("training.schedule: CONSTANT", "weight_averaging", {0.125}),
+        searches("training.schedule: CONSTANT", "weight_averaging", {0.0625}),
         ("training.average_flips: true", lambda s: s.schema.options.averages_flips, True),
         ("training.compile_convolutions: true", lambda s: s.plan.compiles_convolutions, True),
+    ),
+    *on(
+        f"{IMAGES} training {{ shifts: 0.4 train_steps: 100 batch_size: 1000 }}",
+        searches("training.regularization_epochs: 400", "shift", {0.1}),
     ),
     *on(IMAGES, ("training.resolution_multipliers: 0.5", shape_read, (6, 6, 3))),
     *on(
