@@ -106,6 +106,17 @@ def test_images_have_only_the_arguments_that_matter(train, export, checked_here,
     assert "x = layers.Add()([x, y])" in text
 
 
+def test_a_tower_that_averages_flips_shares_its_layers_with_the_mirror_image(
+    train, export, checked_here, in_tmp
+):
+    write_stripes(in_tmp / "pictures", 8)
+    flip = 'hparams { hparam { key: "flip" value { float_value: 0.5 } } }'
+    tower, rest = "CONV_BN_HALVING_16 FLATTEN", "training { average_flips: true }"
+    train('path: "pictures"', tower, rest=rest, hparams=flip)
+    text = export()
+    assert (text.count("layers.Conv2D("), text.count("[:, :, ::-1]")) == (1, 1)
+
+
 def test_series_with_a_mixer(train, export, checked_here):
     walks(12).drop(columns="rising").to_csv("walks.csv", index=False)
     mixer = "ensemble_spec { combining_type: WEIGHTED_ENSEMBLE }"
