@@ -48,7 +48,7 @@ def check(spec: Location | None = None, **options: Any) -> list[str]:
     from phoenix.planning.dry_run import dry_run
     from phoenix.planning.summary import summarize
 
-    lines = summarize(dry_run(request, valid))
+    lines = summarize(dry_run(request, valid), valid.settings.training)
     if valid.settings.constraints.given:
         logger.warning("Towers are held to the constraints when a search starts: measuring them takes Keras.")
     return lines

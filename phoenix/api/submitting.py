@@ -133,7 +133,8 @@ def _check(request: Request, *, has_gpu: bool) -> None:
     check_usable(out)
     if is_locked(out):
         raise already_running(out)
-    for line in summarize(plan_only(request, spec, Run(out) if is_run(out) else None, has_gpu=has_gpu)):
+    plan = plan_only(request, spec, Run(out) if is_run(out) else None, has_gpu=has_gpu)
+    for line in summarize(plan, spec.settings.training):
         logger.info(line)
     settings = spec.settings
     if not (settings.budget.max_trials or settings.budget.time_limit or settings.has("replay")):

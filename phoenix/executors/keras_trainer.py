@@ -81,7 +81,6 @@ class KerasTrainer:
             saving=saving,
             warn=send,
         )
-        self._baseline_bytes = self._baseline_bytes or private_bytes()
 
     def _place(self, setup: Setup, jobs: Sequence[Job], send: Callable[[object], None]) -> None:
         """Puts the inputs that the jobs read on the device, or prepares to stream them there."""
@@ -116,6 +115,7 @@ class KerasTrainer:
 
     def needs_restart(self) -> bool:
         """Returns whether the process has grown too much since its first trial."""
+        self._baseline_bytes = self._baseline_bytes or private_bytes()
         is_cheap = self._workspaces.compilations >= _MANY_COMPILATIONS and not backend.has_accelerator()
         return private_bytes() > self._baseline_bytes + (_SMALL_LEAK_BYTES if is_cheap else _LEAK_BYTES)
 

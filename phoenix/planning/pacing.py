@@ -12,11 +12,12 @@ from phoenix.core.candidate import Candidate
 from phoenix.core.schema import Schema
 from phoenix.core.trial import Trial
 from phoenix.planning.cost import TrialCost
-from phoenix.planning.time_limit import FEWEST_STEPS, VALIDATIONS
+from phoenix.planning.time_limit import FEWEST_STEPS, MOST_STEPS
 from phoenix.training.dense.network import DenseNetwork
 from phoenix.training.jobs import Plan
 
 _GROWTH = 2  # A trial may train this many times as long as the best one did.
+_MOST_GROWTH = 3  # over the usual steps
 _TRIALS_TIMED = 8
 _MOST_STRETCH = 1.5  # A trial takes the rest of the time, if that is at most this many times its share.
 _MARGIN = 0.92
@@ -31,6 +32,7 @@ class Pacing:
         """`seconds` is a trial's share of the time. `validate_every` is the user's own, or 0."""
         self._schema, self._plan, self._folds = schema, plan, folds
         self._usual_steps, self._seconds, self._validate_every = usual_steps, seconds, validate_every
+        self.most_steps = min(_MOST_GROWTH * usual_steps, MOST_STEPS)
         self._timings: deque[tuple[float, float]] = deque(maxlen=_TRIALS_TIMED)  # measured, and estimated
 
     def tell(self, trial: Trial) -> None:
@@ -46,8 +48,8 @@ class Pacing:
         seconds = seconds_left if seconds_left < _MOST_STRETCH * self._seconds else self._seconds
         affordable = TrialCost(slowdown * self._estimate(candidate)).steps_within(_MARGIN * seconds)
         useful = candidate.config.train_steps or max(self._usual_steps, _GROWTH * best.steps if best else 0)
-        steps = min(max(int(min(useful, affordable)), FEWEST_STEPS), plan.steps)
-        every = self._validate_every or min(plan.validate_every, math.ceil(steps / VALIDATIONS))
+        steps = min(max(int(min(useful, affordable)), FEWEST_STEPS), self.most_steps)
+        every = self._validate_every or math.ceil(plan.validate_every * steps / plan.steps)
         return replace(candidate, config=replace(candidate.config, train_steps=steps, validate_every=every))
 
     def _estimate(self, candidate: Candidate) -> float:

@@ -29,6 +29,7 @@ _CHECKS = 4  # of whether it has diverged
 _MARGIN, _SECONDS_TO_START = 2, 5
 _SHARE_FOR_A_TAUGHT_REFIT = 0.15  # of a search's time limit, at most
 _MOST_SECONDS_OF_A_STUDENT = 60  # on a typical core, unless the trial's own epochs take longer
+_SECONDS_TO_COMPILE, _SLOWDOWN_WHEN_COMPILED = 2.5, 1.5  # for a dense tower, if it trains through Keras
 _SECONDS_TO_TRACE_A_TOWER = 0.15
 _SHARE_OF_THE_TIME_LEFT = 0.8
 _FEWEST_TIMES_AS_LONG = 2  # A student with less than this times an untaught refit's rows is no better.
@@ -127,6 +128,8 @@ class _TaughtRefit:
         self.synthetic_rows = round(share * synthetic_rows)
 
         measured = cost_of_one_network(plan, trial)
+        if not plan.needs_own_program(trial.candidate):  # A student is compiled, and is slower than that.
+            measured = TrialCost(_SLOWDOWN_WHEN_COMPILED * measured.seconds_per_step, _SECONDS_TO_COMPILE)
         self._pace = measured.seconds_per_step * self.batch_size / own.batch_size or typical.seconds_per_step
         tracing = _SECONDS_TO_TRACE_A_TOWER * networks * len(teacher.towers)
         self._fixed_seconds = measured.startup_seconds + tracing + rows * self._steps_a_row * self._pace

@@ -22,7 +22,7 @@ _USUAL_BATCH_SIZE, _MOST_GROWTH_OF_A_BATCH = 256, 4
 # On a real row the label outweighs the teacher, but over all rows the teacher outweighs the labels.
 _LABELS_WEIGHT = 3
 # The teacher's smooth labels keep a student from overfitting, and these would only keep it from imitating.
-_REGULARIZERS = "dropout_rate", "weight_decay", "l2_regularization"
+_REGULARIZERS = "dropout_rate", "input_dropout_rate", "weight_decay", "l2_regularization"
 
 
 def can_be_taught(schema: Schema, rows: int) -> bool:

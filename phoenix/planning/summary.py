@@ -3,17 +3,21 @@
 from phoenix.planning.automatic import has_only_dense_towers
 from phoenix.planning.plan import SearchPlan
 from phoenix.spec.receptive_fields import may_look_ahead, must_be_causal
-from phoenix.spec.settings import Settings
+from phoenix.spec.settings import Settings, TrainingSpec
 from phoenix.spec.splitting import describe_split
 from phoenix.spec.support import strategy_name
 from phoenix.spec.towers import block_names
 
 
-def summarize(plan: SearchPlan) -> list[str]:
-    """Returns lines that say how the data was read, and how the trials are trained and scored."""
+def summarize(plan: SearchPlan, own: TrainingSpec) -> list[str]:
+    """Returns lines that say how the data was read, and how the trials are trained and scored.
+
+    `own` is what the user has fixed.
+    """
     settings, training, metric = plan.settings, plan.settings.training, plan.config.objective
     replayed = settings.replay.towers
     steps = (replayed and replayed[-1].step.train_steps) or training.train_steps
+    steps = pacing.most_steps if (pacing := plan.pacing(own)) else steps
     scoring = describe_split(settings, plan.folds.by)
     search = "Replay:" if settings.has("replay") else f"Search: {strategy_name(settings)}, for the"
     costs = f" against {' and '.join(settings.pareto)}," if settings.pareto and not replayed else ""

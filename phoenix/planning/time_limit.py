@@ -20,13 +20,12 @@ _FEWEST_SECONDS_FOR_A_TIMING = 30  # Under a shorter limit, a GPU is planned for
 # Two minutes of two cores go to ten trials. More time makes them both longer and more.
 _USUAL_CORE_SECONDS, _USUAL_TRIALS, _GROWTH_OF_TRIALS = 240, 10, 0.4
 _FEWEST_TRIALS_A_WORKER, _FEWEST_PACED_TRIALS_A_WORKER = 3, 2
-_MOST_LENGTHENING = 3  # A paced trial may take this many times the usual steps.
-FEWEST_STEPS, _ENOUGH_STEPS, _MOST_STEPS, _SMALLEST_BATCH = 200, 1200, 50_000, 64
+FEWEST_STEPS, _ENOUGH_STEPS, MOST_STEPS, _SMALLEST_BATCH = 200, 1200, 50_000, 64
 _EPOCHS, _FEWEST_EPOCHS_FOR_FOLDS = 120, 15
 _MOST_FOLDS, _FEWEST_ROWS_FOR_MOST_FOLDS = 8, 400
 _MOST_ROWS_ALWAYS_FOLDED, _FEWEST_ROWS_FOR_A_TENTH = 10_000, 20_000
 # Validating after each long epoch would take a tenth of the time.
-_STEPS_IN_A_LONG_EPOCH, VALIDATIONS, _PATIENCE = 20, 28, 7
+_STEPS_IN_A_LONG_EPOCH, _VALIDATIONS, _PATIENCE = 20, 28, 7
 _FIRST_TRIAL_SECONDS = 6  # for a typical tower; the bundled spec's first takes about half as long
 
 # On images and sequences, each worker trains one trial in this time. Beyond it, the trials' number and
@@ -81,21 +80,15 @@ def fit_table_to_time(
     while may_shrink and batch > _SMALLEST_BATCH and affordable_rows / folds / batch < _ENOUGH_STEPS:
         batch //= 2
     cost = measured if is_timed and measured else TrialCost.from_settings(settings, schema, folds * batch)
-    steps = min(useful_rows(fold_rows, batch) / batch, cost.steps_within(seconds), _MOST_STEPS)
+    steps = min(useful_rows(fold_rows, batch) / batch, cost.steps_within(seconds), MOST_STEPS)
     training = training.replace(batch_size=batch, train_steps=max(round(steps), FEWEST_STEPS))
     has_long_epochs = fold_rows / batch >= _STEPS_IN_A_LONG_EPOCH
     if has_long_epochs and not (training.validate_every or training.has("patience")):
-        every = math.ceil(training.train_steps / VALIDATIONS)
+        every = math.ceil(training.train_steps / _VALIDATIONS)
         training = training.replace(validate_every=every, patience=_PATIENCE)
     quick = max(round(cost.steps_within(_FIRST_TRIAL_SECONDS)), FEWEST_STEPS)
     if has_bundled_towers and settings.budget.max_trials != 1 and quick < training.train_steps:
         training = training.replace(first_trial_steps=training.first_trial_steps or quick)
-    if paced:  # The run's steps are then only the most that a trial takes.
-        most = min(_MOST_LENGTHENING * training.train_steps, _MOST_STEPS)
-        every = training.validate_every * _MOST_LENGTHENING
-        training = training.replace(
-            train_steps=most, validate_every=settings.training.validate_every or every or None
-        )
     return settings.replace(training=training)
 
 

@@ -25,7 +25,7 @@ from phoenix.runs.distillation import copy_teacher, require_teachers_data
 from phoenix.runs.folder import Run, is_run
 from phoenix.runs.recorder import Recorder, interrupt_stale_trials
 from phoenix.runs.resuming import resumed_settings
-from phoenix.spec.limits import is_for_a_device, needs_int8_latency
+from phoenix.spec.limits import has_device_limits, is_for_a_device, needs_int8_latency
 from phoenix.spec.problem import require_data
 from phoenix.spec.settings import Settings, TrainingSpec
 from phoenix.study.tracking import Tracker
@@ -102,7 +102,7 @@ def launch(request: Request, observer: Observer, started: float) -> StudyResult:
             # 4. Create the run, only now, so that a mistake in the data leaves no folder behind.
             lock = lock or cleanup.enter_context(claim(out))
             run = resumed or store_plan(plan, spec, out)
-            for line in [*summarize(plan), *_describe(run, executor)]:
+            for line in [*summarize(plan, spec.settings.training), *_describe(run, executor)]:
                 logger.info(line)
             clock = Clock(started, run.history.elapsed, plan.config.budget.seconds)
             observer.on_training_begin()
@@ -165,6 +165,8 @@ def require_ray() -> None:
 def start_workers(request: Request, settings: Settings) -> Executor:
     """Starts the workers that the settings ask for, on this machine or on Ray."""
     wanted = worker_options(settings)
+    if request.teacher or request.refitted or has_device_limits(settings):  # A teacher needs Keras.
+        wanted = replace(wanted, expects_dense=False)
     if not request.on_ray:
         return LocalExecutor(allocate(wanted), request.modules, allocate(wanted, gpus_work=False))
     require_ray()

@@ -16,8 +16,10 @@ class Postponer:
         self._training, self._recent = training, recent
         self._seconds_needed: dict[int, float] = {}  # for each trial that has been postponed
 
-    def should_postpone(self, progress: Progress, seconds_spent: float, seconds_left: float) -> bool:
-        """Judges a trial by one of its first reports. No trial is postponed twice."""
+    def should_postpone(
+        self, progress: Progress, seconds_spent: float, seconds_left: float, own_steps: int | None
+    ) -> bool:
+        """Judges a trial by one of its first reports, and by its own steps if it has any. No trial is postponed twice."""
         if progress.seconds_per_step is None or progress.trial_id in self._seconds_needed:
             return False
         training, recent = self._training, self._recent
@@ -28,6 +30,7 @@ class Postponer:
             steps = min(training.steps, 2 * training.patience * training.validate_every or training.steps)
             is_cheap = seconds_spent <= _MOST_SHARE_LOST_BLINDLY * seconds_left
             another_can = is_cheap and len(self._seconds_needed) < _MOST_POSTPONED_BLINDLY
+        steps = min(steps, own_steps or steps)
         needed = TrialCost(progress.seconds_per_step).seconds(steps - progress.step)
         if another_can and needed > _MARGIN * seconds_left:
             self._seconds_needed[progress.trial_id] = needed

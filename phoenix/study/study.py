@@ -185,7 +185,10 @@ class Study(Supervisor):
         if self._may_shorten and (running.due or not self._queue.recent_costs):  # or no trial is complete yet
             self._pause_if_it_overruns(running, progress)
         elif now <= running.first_report + _FIRST_STEPS_SECONDS and self._queue.postponer.should_postpone(
-            progress, now - running.since, self._clock.left()
+            progress,
+            now - running.since,
+            self._clock.left(),
+            self._history.trials[progress.trial_id].candidate.config.train_steps,
         ):
             self._interrupt(progress.trial_id, Interruption.POSTPONED)
 

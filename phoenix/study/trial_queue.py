@@ -99,7 +99,7 @@ class TrialQueue:
 
     def _note_cost(self, trial: Trial) -> None:
         self.recent_costs.add(TrialCost.measured(trial.seconds, trial.steps), trial.steps)
-        if self._pacing and not self._plan.needs_own_program(trial.candidate):
+        if self._pacing and trial.candidate.has_own_tower:
             self._pacing.tell(trial)
 
     def needed(self) -> set[int]:
@@ -208,7 +208,8 @@ class TrialQueue:
         )
         if self._pacing and candidate.has_own_tower:
             best = next(iter(self._history.ranked_with_weights(self._config.objective)), None)
-            candidate = self._pacing.sized(candidate, best, self._seconds_for_trials())
+            seconds = self._seconds_for_trials() - self.recent_costs.startup_seconds
+            candidate = self._pacing.sized(candidate, best, seconds)
         trial, self._held = self._recorder.start(candidate, self._next_seed(), threads), None
         measure = self._config.measure if candidate.kind != "ensemble" else None
         if estimates := measure(candidate).on_a_device if measure else {}:

@@ -16,7 +16,7 @@ TOWER = Candidate(["SILU_128"] * 3, {"optimizer": "adam"})
 
 
 def pacing(seconds_per_step=None, validate_every=0):
-    paced = Pacing(dense_table().schema, Plan(9000, 128, 300), 5, 3000, 20, validate_every)
+    paced = Pacing(dense_table().schema, Plan(2800, 128, 100), 5, 3000, 20, validate_every)
     if seconds_per_step:
         paced.tell(trial_of(1000, seconds_per_step))
     return paced

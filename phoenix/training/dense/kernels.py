@@ -19,7 +19,7 @@ LINEAR, RELU, SILU = range(3)
 # Sums may be reordered, but a NaN must survive, since it shows that a network has diverged.
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract", "reassoc", "arcp", "nsz"}, "error_model": "numpy"}
 _NEGLIGIBLE = f32(1e-20)  # Smaller numbers would decay into subnormal ones, which are very slow.
-_MULTIPLIER_1, _MULTIPLIER_2 = MULTIPLIERS
+_MULTIPLIER_1, _MULTIPLIER_2 = MULTIPLIERS  # Numba's cache notices a change only to this file.
 
 
 def _kernel(function: Callable[..., Any]) -> Callable[..., Any]:
