@@ -103,7 +103,7 @@ def spec(space: dict[str, Any], rows: int) -> str:
     )
     return f"""strategy: "{space["strategy"]}" minimum_depth: {shallowest} maximum_depth: {deepest}
         blocks_to_use: {json.dumps(space["blocks"])} enable_fast_termination: false
-        closing_ensemble {{ max_members: 1 }} training {{ folds: 1 holdout_fraction: 0.2 patience: 0
+        closing_ensemble {{ max_members: 1 }} training {{ patience: 0
         batch_size: {space["batch"]} validate_every: {epoch} train_steps: {epoch * space["epochs"]}
         optimizers: "adam" min_learning_rate: {low} max_learning_rate: {high} schedule: CONSTANT }}"""
 
@@ -111,7 +111,12 @@ def spec(space: dict[str, Any], rows: int) -> str:
 def own_search(data: Path, spec_text: str, seconds: int) -> Search:
     file, run = data.with_name("spec.pbtxt"), data.with_name("run")
     file.write_text(spec_text)
-    flags = "--spec", file, "--data", data, "--task", "classification", "--out", run
+    with np.load(data) as arrays:  # The peers validate on the last fifth, and other rows may be harder.
+        cut = len(arrays["y"]) * 4 // 5
+        for name, rows in (("train", slice(cut)), ("validation", slice(cut, None))):
+            np.savez(data.with_stem(name), x=arrays["x"][rows], y=arrays["y"][rows])
+    problem = "--data", data.with_stem("train"), "--validation_data", data.with_stem("validation")
+    flags = "--spec", file, *problem, "--task", "classification", "--out", run
     watched = watch_search(*flags, "--time_limit", f"{seconds}s")
     listed = json.loads(phoenix("trials", run, "--format", "json"))
     towers = [trial for trial in listed if trial["state"] == "completed" and trial["kind"] == "tower"]

@@ -49,7 +49,7 @@ def test_a_users_block_trains(cli, save_module, trained_here):
 def test_a_users_strategy_searches(cli, save_module):
     save_module("restless.py", "## Add a strategy")
     (search,) = commands_under("## Add a strategy")
-    Workers().run(cli, *search, "--max_trials", 14).ok()
+    Workers().run(cli, *search, "--max_trials", 18).ok()
     trials = trials_of(cli, "phoenix-runs/train")
     children = [trial for trial in trials.values() if trial["kind"] == "tower" and trial["parents"]]
     assert len(children) > 3

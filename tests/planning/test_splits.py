@@ -243,7 +243,7 @@ def test_a_subject_that_gives_the_label_away_is_found_whatever_its_name(name):
     assert_apart(plan.folds, VISITS["patient"])
     assert name not in inputs_of(plan)
     assert plan.settings.data.split_by_group == name
-    (line,) = [line for line in summarize(plan) if line.startswith("Split")]
+    (line,) = [line for line in summarize(plan, plan.settings.training) if line.startswith("Split")]
     gap = plan.data.leak.gap
     assert all(part in line for part in (f"{gap.random:.3g}", f"{gap.held_out:.3g}", "--split_by_group none"))
 
@@ -283,7 +283,10 @@ def test_many_arbitrary_codes_are_found_although_nothing_else_recognises_them():
 def test_a_time_whose_neighbours_are_alike_is_found(table):
     plan = plan_of(table, "sold")
     assert_forward(plan.folds, table.iloc[:, 0])
-    assert any(line.endswith("--split_by_time none keeps random folds") for line in summarize(plan))
+    assert any(
+        line.endswith("--split_by_time none keeps random folds")
+        for line in summarize(plan, plan.settings.training)
+    )
 
 
 @pytest.mark.parametrize(
@@ -331,7 +334,7 @@ def test_copies_of_a_row_stay_in_one_fold():
     oversampled = pd.concat([table, *[table[table["grade"] == "cider"]] * 2]).sample(frac=1, random_state=0)
     plan = plan_of(oversampled, "grade")
     assert_apart(plan.folds, oversampled.index)
-    assert f"as those: {len(oversampled) - 300}" in "".join(summarize(plan))
+    assert f"as those: {len(oversampled) - 300}" in "".join(summarize(plan, plan.settings.training))
 
 
 def test_rows_that_are_equal_by_chance_are_not_copies():

@@ -94,7 +94,7 @@ def test_an_ensemble_is_estimated_on_rows_that_did_not_choose_its_members(cli, s
 
 @pytest.mark.parametrize("folds", [1, 4])
 def test_the_better_end_allows_for_averaging_the_folds_if_there_are_several(cli, search, folds):
-    search("--folds", folds, label="price")
+    search("--folds", folds, label="price", workers=Workers(skill=lambda job: 0.5))
     found = trials_of(cli)[0]["estimate"]
     below, above = found["value"] / found["low"], found["high"] / found["value"]
     assert below > 1.5 * above if folds > 1 else below == pytest.approx(above)

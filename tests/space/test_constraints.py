@@ -127,9 +127,9 @@ def test_a_block_that_crashes_the_measuring_does_not_end_the_search():
 def test_the_pareto_front_of_a_real_search(write_spec, cli, trained_here):
     towers = [
         f'user_suggestions {{ architecture: "{name}" }}' for name in ("IDENTITY", SMALL, LARGE, "LOWRANK_1")
-    ]
+    ] + [f'user_suggestions {{ architecture: "{SMALL}" }}']  # Of two trials of one size, one is beaten.
     write_spec(f"{' '.join(towers)} training {{ train_steps: 60 folds: 2 }}")
-    cli(*SEARCH, "--max_trials", 4).ok()
+    cli(*SEARCH, "--max_trials", 5).ok()
     trials = list(trials_of(cli).values())
     assert [ModelSize(trial["parameters"], trial["flops"]) for trial in trials] == list(map(size, trials))
     for cost in ("parameters", "flops"):
