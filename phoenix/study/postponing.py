@@ -19,7 +19,7 @@ class Postponer:
     def should_postpone(
         self, progress: Progress, seconds_spent: float, seconds_left: float, own_steps: int | None
     ) -> bool:
-        """Judges a trial by one of its first reports, and by any steps of its own. None is postponed twice."""
+        """Judges a trial by one of its first reports, and by its own steps. None is postponed twice."""
         if progress.seconds_per_step is None or progress.trial_id in self._seconds_needed:
             return False
         training, recent = self._training, self._recent

@@ -85,7 +85,12 @@ def test_an_ensemble_is_saved_as_scored_and_replays(search, cli, trained_here, s
 def test_students_warm_starts_and_the_closing_ensemble_of_them_all_replay(search, cli, trained_here):
     averages = "transfer_learning_spec { transfer_learning_type: 4 previous_trials_discount_factor: 0.7 }"
     trials = search(
-        7, f"ensemble_spec {{ {GROUPS} {WEIGHTED} }} {STUDENTS} {averages} search_type: 1", "--seed", 5
+        7,
+        f"ensemble_spec {{ {GROUPS} {WEIGHTED} }} {STUDENTS} {averages} search_type: 1",
+        "--seed",
+        1,
+        "--train_steps",
+        400,
     )
     assert (trials[7]["kind"], len(trials[5]["donors"])) == ("distilled", 3)
     for number in (0, 5, 7):
