@@ -104,6 +104,8 @@ def needs_costly_tower(schema: Schema, rows: int) -> bool:
 def has_only_dense_towers(settings: Settings, schema: Schema) -> bool:
     """Returns whether none of the search's towers needs a compiled program of its own."""
     every_block = Candidate(Architecture(named_blocks(settings)))
+    if settings.training.has("dense_kernels") and not settings.training.dense_kernels:
+        return False
     is_plain = not (settings.max_skip_length or settings.use_synchronous_optimizer)
     return (
         is_plain and settings.training.precision != "MIXED" and DenseNetwork.can_describe(every_block, schema)

@@ -197,6 +197,7 @@ def _training(settings: Settings) -> Plan:
         mixed_precision=training.precision == "MIXED" if training.precision else None,
         compiles_convolutions=training.compile_convolutions,
         is_synchronous=settings.use_synchronous_optimizer,
+        dense_kernels=training.dense_kernels,
         measures_latency=True,
         has_only_dense_blocks=all(block.dense_layers for block in named_blocks(settings).values()),
         has_rungs=settings.enable_fast_termination and not settings.has("replay"),

@@ -292,6 +292,7 @@ class TrainingSpec(Section):
     frequency_scales: tuple[float, ...] = ()
     feature_scales: tuple[float, ...] = ()
     shared_members: tuple[int, ...] = ()
+    dense_kernels: bool = False
     input_dropout_rates: tuple[float, ...] = ()
     input_scale_rates: tuple[float, ...] = ()
     column_selections: tuple[float, ...] = ()

@@ -30,6 +30,7 @@ class Plan:
     mixed_precision: bool | None = None  # None uses it wherever it is faster.
     compiles_convolutions: bool = False  # whether XLA compiles their steps on a CPU too
     is_synchronous: bool = False  # whether a step's rows are divided among all devices
+    dense_kernels: bool = True  # whether dense towers may train without their Keras models
     measures_latency: bool = False
     has_only_dense_blocks: bool = False  # If so, no latency needs to be comparable with a Keras model's.
     # A trial that was shortened while it ran followed each of these plans' learning rates until that step.

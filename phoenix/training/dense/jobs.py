@@ -15,7 +15,8 @@ def is_dense(job: Job, data: Dataset, plan: Plan) -> bool:
     """Returns whether a job is a dense tower that learns alone, from the labels of a table in memory."""
     config = job.candidate.config
     return (
-        DenseNetwork.can_describe(job.candidate, data.schema)
+        plan.dense_kernels
+        and DenseNetwork.can_describe(job.candidate, data.schema)
         and isinstance(data.inputs[data.schema.main_input.name], np.ndarray)
         and not (job.teacher or job.ensemble or config.input_from or config.synthetic_rows)
         and not (plan.mixed_precision or plan.is_synchronous)
@@ -31,4 +32,4 @@ def can_predict(model: SavedModel, schema: Schema) -> bool:
 def is_timed_without_keras(candidate: Candidate, schema: Schema, plan: Plan) -> bool:
     """Returns whether the CPU's kernels give a tower's latency, wherever it trains."""
     is_wanted = plan.measures_latency and plan.has_only_dense_blocks and candidate.has_own_tower
-    return is_wanted and DenseNetwork.can_describe(candidate, schema)
+    return is_wanted and plan.dense_kernels and DenseNetwork.can_describe(candidate, schema)
