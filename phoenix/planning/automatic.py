@@ -164,6 +164,8 @@ def resolve(
     settings = settings.replace(training=training)
     if settings.has("replay"):  # Without trials_per_stack, it was written when all folds were stacked.
         return settings
+    if schema.main_input.kind == "table" and not training.has("dense_kernels"):
+        settings = settings.updated({"training.dense_kernels": True})
     settings = with_strategy(_with_averaged_weights(settings, schema), strategy_name(settings))
     if settings.strategy == "simulated_annealing":
         settings = with_cooling_schedule(settings)

@@ -135,9 +135,12 @@ EFFECTS = [
         ("resources.keep_best: 2", lambda s: with_weights(s) == s.best_towers()[:2]),
     ),
     *on(
+        table().replace("training {", "training { dense_kernels: false "),
+        ("training.dense_kernels: true", lambda s: s.plan_of(s.jobs[0]).dense_kernels, True),
+    ),
+    *on(
         f"{table(trials=3)} {suggest([D], [E])} resources {{ keep_best: 1 }}",
         ("closing_ensemble.keep_suggestions: true", with_weights, [3, 2, 1]),
-        ("training.dense_kernels: false", lambda s: s.plan_of(s.jobs[0]).dense_kernels, False),
         ("training.first_trial_steps: 5", lambda s: [s.plan_of(job).steps for job in s.jobs], [5, 100, 100]),
         loss=lambda job: 1 / job.trial_id,
     ),
