@@ -104,9 +104,8 @@ def distill_request(
     **options: Any,
 ) -> Request:
     """Returns the request that trains one student of a run's trial."""
-    from phoenix.planning.students import (
-        student_of_a_run,
-    )  # This is slow to import, which a search is spared.
+    # This is slow to import, which a search is spared.
+    from phoenix.planning.students import as_long_as_its_teacher, student_of_a_run
 
     source = _source_run(run, out)
     teacher = _validated_trial(source, str(trial), "distill")
@@ -128,7 +127,8 @@ def distill_request(
         synthetic_rows = synthetic_rows_of(Run(folder))
     config = TrialConfig(distillation=distillation, train_steps=student_steps)
     student = dataclasses.replace(student_tower(source, tuple(as_list(architecture))), config=config)
-    settings = student_settings(source, teacher, student_of_a_run(source, student, synthetic_rows))
+    student = as_long_as_its_teacher(student_of_a_run(source, student, synthetic_rows), source, teacher)
+    settings = student_settings(source, teacher, student)
     request = _request(Document(f"the student of {source.path}", settings), folder, **options)
     return dataclasses.replace(request, source=source, teacher=teacher)
 

@@ -121,7 +121,9 @@ def _adapted(bundled: Settings, own: Settings) -> Settings:
     """Returns the bundled settings without what would contradict the user's own."""
     if any(map(own.has, _FIELDS_OF_A_SPACE)) or own.search_type == "CONSTRAINED_ADAPTIVE_COORDINATE_DESCENT":
         bundled = bundled.without("user_suggestions")
-    if bundled.training.screening_fraction and bundled.user_suggestions and why_not_screened(own):
+    is_turned_off = own.has("training.screening_fraction") and not own.training.screening_fraction
+    is_unscreened = bundled.training.screening_fraction and (is_turned_off or why_not_screened(own))
+    if is_unscreened and bundled.user_suggestions:
         # The others are worth a brief trial each, but a given tower would now train to the end.
         bundled = bundled.replace(user_suggestions=bundled.user_suggestions[:_UNSCREENED_SUGGESTIONS])
     if any(map(own.has, REGULARIZERS)):  # The user's values are used as they are.

@@ -235,7 +235,7 @@ def refine_by_timing(plan: SearchPlan, spec: ValidSpec, executor: Executor, cloc
         logger.info("Timing a few steps, to fit the trials to the time limit")
         settings, cost = _fastest_settings(plan, spec.settings, executor, clock)
         plan = _fitted_to_cost(plan, settings, cost, executor.size, clock)
-        steps = screening.longest_steps(plan.settings.training, cost, clock)
+        steps = screening.longest_steps(plan.settings, cost, clock)
         return _regularized_for(plan, spec.own, steps)
     if plan.schema.joins_inputs:  # Its slow trials are timed as they run.
         return plan

@@ -2,6 +2,7 @@
 
 import math
 
+from phoenix.planning.budget import budget
 from phoenix.planning.cost import TrialCost
 from phoenix.spec.settings import Settings, TrainingSpec
 from phoenix.system.clock import Clock
@@ -12,11 +13,17 @@ _LENGTHENING = 4  # These are at least so many times a screened trial's.
 _FEWEST_TRIALS_A_WORKER, _FEWEST_STEPS = 3, 60
 _ONE_TRIAL_SECONDS = 0.8  # A worker then screens eight trials in a minute, and 27 in ten.
 _MOST_STEPS_OF_A_BRIEF_TRIAL = 600
+_SHARE_OF_A_TRIALS_LIMIT = 2 / 3
 
 
 def most_final_steps(rows: int, batch_size: int) -> int:
     """Returns the steps of a finalist that has all the time that it can use, on a fold of `rows`."""
     return math.ceil(_MOST_EPOCHS * rows / batch_size)
+
+
+def most_final_seconds(settings: Settings) -> float:
+    """Returns the longest time to plan for a finalist, which would fail if it passed a trial's time limit."""
+    return _SHARE_OF_A_TRIALS_LIMIT * (budget(settings).trial_seconds or math.inf)
 
 
 def is_brief(training: TrainingSpec) -> bool:
@@ -45,8 +52,10 @@ def plan_screening(
     return round((clock.elapsed() + seconds) / clock.limit, 3), math.ceil(steps)
 
 
-def longest_steps(training: TrainingSpec, cost: TrialCost | None, clock: Clock) -> float:
+def longest_steps(settings: Settings, cost: TrialCost | None, clock: Clock) -> float:
     """Returns the steps that one worker's finalist will have time for, or else those of any trial."""
+    training = settings.training
     if not (cost and clock.limit and training.screening_fraction):
         return training.train_steps
-    return max(cost.steps_within((1 - training.screening_fraction) * clock.limit), training.train_steps)
+    seconds = min((1 - training.screening_fraction) * clock.limit, most_final_seconds(settings))
+    return max(cost.steps_within(seconds), training.train_steps)

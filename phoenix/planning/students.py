@@ -8,6 +8,7 @@ from phoenix.core.candidate import Candidate, Distillation, TrialConfig
 from phoenix.core.errors import UserError
 from phoenix.core.hyperparameters import Hparams
 from phoenix.core.schema import Schema
+from phoenix.core.trial import Trial
 from phoenix.features.pipeline import Pipeline
 from phoenix.runs.folder import Run
 from phoenix.training.synthetic import is_a_table, room_for_synthetic_rows
@@ -57,6 +58,19 @@ def as_student(tower: Candidate, config: TrialConfig) -> Candidate:
     hparams: Hparams = {name: 0.0 if name in _REGULARIZERS else own for name, own in tower.hparams.items()}
     every = math.ceil((config.train_steps or 1) / _VALIDATIONS)
     return replace(tower, hparams=hparams, config=replace(config, validate_every=every))
+
+
+def as_long_as_its_teacher(student: Candidate, run: Run, teacher: Trial) -> Candidate:
+    """Gives a student without steps those of the teacher's longest tower, if they are more than the run's.
+
+    The steps of a search that screens its candidates are far too few for a finished model.
+    """
+    configs = (run.history.get(tower.trial).candidate.config for tower in teacher.towers)
+    longest = max(configs, key=lambda config: config.train_steps or 0)
+    if student.config.train_steps or (longest.train_steps or 0) <= run.settings.training.train_steps:
+        return student
+    own = replace(student.config, train_steps=longest.train_steps, validate_every=longest.validate_every)
+    return replace(student, config=own)
 
 
 def student_of_a_run(run: Run, student: Candidate, synthetic_rows: int | None) -> Candidate:

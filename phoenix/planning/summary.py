@@ -32,6 +32,7 @@ def summarize(plan: SearchPlan, own: TrainingSpec) -> list[str]:
         ),
         *plan.config.rejections,
         *_describe_stacks(plan),
+        *_describe_screening(plan),
         f"{search} {'highest' if metric.maximize else 'lowest'} {metric.name}{costs} on {scoring}; "
         f"up to {steps:,} steps of {training.batch_size:,} rows",
     ]
@@ -48,6 +49,17 @@ def _describe_stacks(plan: SearchPlan) -> list[str]:
     return ["trials_per_stack has no effect: a CPU trains dense towers one at a time."] * (
         is_asked and is_unused
     )
+
+
+def _describe_screening(plan: SearchPlan) -> list[str]:
+    if not (share := plan.settings.training.screening_fraction):
+        return []
+    if not plan.config.budget.seconds:
+        return ["This run's trials are brief. Only with --time_limit do the best train again for longer."]
+    return [
+        f"Screening: trials are brief for {share:.0%} of the time, and then the best train again for longer; "
+        "training.screening_fraction: 0 turns that off"
+    ]
 
 
 def _describe_causality(settings: Settings) -> str:

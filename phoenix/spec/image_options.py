@@ -14,6 +14,8 @@ def why_not_screened(settings: Settings) -> str | None:
         return "without a time limit"
     if settings.training.train_steps or settings.use_parameter_scaled_training:
         return "where the spec sets the number of steps"
+    if settings.learning_spec.apply_exponential_decay:
+        return "with apply_exponential_decay, whose periods suit one length of trial"
     if settings.ensemble_spec.ensemble_search_type or settings.has("distillation_spec"):
         return "where trials are built from other trials"
     return _why_not_a_plain_image_search(settings)

@@ -12,7 +12,7 @@ from phoenix.planning.cost import TrialCost
 from phoenix.planning.plan import SearchPlan
 from phoenix.planning.refit import with_flips_if_harmless
 from phoenix.planning.regularization import strength_for
-from phoenix.planning.screening import is_brief, most_final_steps
+from phoenix.planning.screening import is_brief, most_final_seconds, most_final_steps
 from phoenix.planning.timing import time_a_tower
 from phoenix.runs.history import History
 from phoenix.system.clock import Clock
@@ -43,6 +43,11 @@ class Finalists:
         """Returns whether the screening is over. `room` is the number of trials that may still start."""
         return room <= self._executor.size or self._clock.elapsed() + seconds_a_trial / 2 >= self._starts_at
 
+    def end_screening(self) -> bool:
+        """Makes the finalists due at once, and returns whether that is new."""
+        was_later, self._starts_at = self._starts_at > 0, 0
+        return was_later
+
     def deadline(self, candidate: Candidate, seconds_a_trial: float) -> float:
         """Returns when a trial that starts now must end. A slow one must not take a finalist's time."""
         if candidate.config.promoted_from or candidate.config.shortened_at or not seconds_a_trial:
@@ -69,7 +74,7 @@ class Finalists:
     def propose(self, seconds: float) -> Candidate | None:
         """Returns the best candidate that would gain from training for these seconds, if there is one."""
         trials, screened = self._history.trials.values(), self._screened()
-        seconds = min(seconds, self._plan.config.budget.trial_seconds or math.inf)
+        seconds = min(seconds, most_final_seconds(self._plan.settings))
         finalists = (one.candidate for one in trials if one.candidate.config.promoted_from)
         earlier = {one.key: one.config.train_steps for one in finalists}
         slowest = _SLOWEST_PACE * statistics.median(list(map(_pace, screened)) or [0])

@@ -118,6 +118,8 @@ class Study(Supervisor):
                 trials = queue.start_beside_others(executor.threads, self._running)
             else:
                 break
+            if not (trials or self._running) and self._finalists and self._finalists.end_screening():
+                return None  # No candidate is left to screen.
             if not trials:
                 used_up = StopReason.SPACE_USED_UP if self._config.strategy else StopReason.ALL_TRAINED
                 return None if self._running else used_up

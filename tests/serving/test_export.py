@@ -280,6 +280,22 @@ def test_images_and_quantising(train, export, predicted, checked_here, in_tmp):
     assert_applied_alike("model.tflite", "pictures", atol=0.05)
 
 
+def test_a_tower_that_averages_flips(train, export, predicted, checked_here, in_tmp):
+    write_stripes(in_tmp / "pictures", 8)
+    flip = 'hparams { hparam { key: "flip" value { float_value: 0.5 } } }'
+    train(
+        'path: "pictures"',
+        "CONV_BN_HALVING_16 FLATTEN",
+        rest="training { average_flips: true }",
+        hparams=flip,
+    )
+    pixels, expected = np.asarray(Image.open(file := "pictures/down/1.png"))[None], predicted(file)
+    for form in ("tflite", "onnx"):
+        export(form)
+        for seen in (pixels, pixels[:, :, ::-1].copy()):
+            assert_agrees(form, expected, {"pixels": seen})
+
+
 def test_series_of_several_lengths(train, export, predicted, checked_here, monkeypatch):
     steps = walks(20).drop(columns="rising")
     steps["seen"] = 1_700_000_000 + np.random.default_rng(0).random(len(steps)) * 100

@@ -7,6 +7,7 @@ import pytest
 from helpers.made_up_data import stripes
 from helpers.scripted_training import Script, Workers
 
+from phoenix.api.requests import distill_request
 from phoenix.runs.folder import Run
 from phoenix.training.jobs import Progress
 
@@ -133,6 +134,34 @@ def test_a_limit_that_is_too_short_to_screen_goes_to_the_first_towers(search):
     run = search(Paced(count=2, pace=at(0.25)), "--time_limit", "1m")
     assert not (finalists(run) or run.settings.has("training.screening_fraction"))
     assert 0.25 * run.history.trials[1].steps > 45
+
+
+def test_a_search_that_runs_out_of_candidates_goes_on_to_its_finalists(search, in_tmp):
+    towers = (f'user_suggestions {{ architecture: ["CONV_BN_{width}", "FLATTEN"] }}' for width in (16, 32))
+    (in_tmp / "few.pbtxt").write_text(f"training {{ screening_fraction: 0.25 }} {' '.join(towers)}")
+    workers = Paced(pace=at(0.06))
+    assert 0.06 * finalists(search(workers, "--spec", "few.pbtxt", "--time_limit", "4m"))[0].steps > 160
+    assert "Screening: trials are brief for" in workers.result.err
+
+
+def test_a_finalist_that_is_somewhat_slow_stays_within_a_trials_time_limit(search):
+    workers = Paced(pace=lambda job, plan: 0.075 if job.candidate.config.promoted_from else 0.06)
+    assert (
+        finalists(search(workers, "--time_limit", "4m", "--trial_time_limit", "1m"))[0].state == "completed"
+    )
+
+
+def test_a_student_trains_as_long_as_the_finalist_that_it_learns_from(search):
+    workers = Paced(pace=at(0.06), loss=lambda job: 0.3 if job.candidate.config.promoted_from else 0.5)
+    run = search(workers, "--time_limit", "4m")
+    teacher = finalists(run)[0]
+    student = distill_request(run.path, trial=teacher.id).spec.settings.replay.towers[-1]
+    assert student.step.train_steps == teacher.steps > 10 * run.settings.training.train_steps
+
+
+def test_with_the_screening_turned_off_only_two_towers_are_given(search):
+    flags = "--time_limit", "4m", "--max_trials", 1, "--set", "training.screening_fraction: 0"
+    assert len(search(Paced(pace=at(0.06)), *flags).settings.user_suggestions) == 2
 
 
 def test_an_extended_search_trains_longer_finalists(search):
