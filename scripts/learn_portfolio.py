@@ -13,42 +13,28 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from commands import phoenix
+from brief_searches import rows_of, search_briefly
 from portfolio_candidates import NARROW, WIDE, Tower
-from splits import LABEL
 
 from phoenix.features.pipeline import Pipeline
 from phoenix.features.registry import TARGETS
 from phoenix.runs.folder import Run
 
-_MOST_TRAINED, _MOST_VALIDATED, _FEWEST_FOR_A_HOLDOUT, _EPOCHS = 5000, 4000, 3000, 60
+_MOST_TRAINED, _FOLDS, _EPOCHS = 5000, 3, 60
 _ROUNDS, _LARGEST_GAIN = 10, 0.2  # No single table is to decide the portfolio.
 # These narrow tables also stand in for wide ones, with few of their rows and many columns of noise.
 _DROWNED, _DROWNED_SHAPE = ("cells", "computer-activity", "diabetes", "pen-digits", "vehicle"), (500, 1200)
 
 
 def train(table: Path, towers: list[Tower], run: Path, *, is_drowned: bool) -> None:
-    rows = pd.concat(pd.read_csv(table / f"{part}.csv") for part in ("train", "test"))
-    rows = rows[: _DROWNED_SHAPE[0] if is_drowned else _MOST_TRAINED + _MOST_VALIDATED].reset_index(drop=True)
+    rows = rows_of(table)
     if is_drowned:
-        rows = rows.join(
-            pd.DataFrame(np.random.default_rng(0).normal(size=_DROWNED_SHAPE)).add_prefix("noise")
-        )
-    is_large = len(rows) >= _FEWEST_FOR_A_HOLDOUT
-    trained = min(len(rows) * 2 // 3, _MOST_TRAINED)
-    split = f"folds: 1 holdout_fraction: {1 - trained / len(rows):.3f}" if is_large else "folds: 3"
-    batch = 128 if is_large else 64
-    steps = _EPOCHS * max(trained, 800) // batch
-    rows.to_csv(data := run.with_suffix(".csv"), index=False)
-    (spec := run.with_suffix(".pbtxt")).write_text(
-        f"""training {{ {split} batch_size: {batch} train_steps: {steps} patience: 7
-        validate_every: {math.ceil(steps / 28)} warmup_fraction: 0.03 category_embedding_width: 8 }}
-        resources {{ keep_best: {len(towers)} }}
-        closing_ensemble {{ max_members: 1 }} {"".join(tower.suggestion() for tower in towers)}"""
-    )
-    problem = "--data", data, "--label", LABEL, "--task", (table / "task.txt").read_text().strip()
-    plain = "--split_by_group", "none", "--split_by_time", "none"
-    phoenix("search", "--spec", spec, *problem, *plain, "--max_trials", len(towers), "--out", run)
+        noise = pd.DataFrame(np.random.default_rng(0).normal(size=_DROWNED_SHAPE)).add_prefix("noise")
+        rows = rows[: len(noise)].join(noise)
+    spec = f"""training {{ warmup_fraction: 0.03 category_embedding_width: 8 }}
+        budget {{ max_trials: {len(towers)} }} resources {{ keep_best: {len(towers)} }}
+        {"".join(tower.suggestion() for tower in towers)}"""
+    search_briefly(table, rows, spec, run, most_trained=_MOST_TRAINED, epochs=_EPOCHS, folds=_FOLDS)
 
 
 class Results:

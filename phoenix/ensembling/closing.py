@@ -1,5 +1,6 @@
 """Chooses the closing ensemble from a search's trials when it ends."""
 
+import math
 import time
 from typing import Any
 
@@ -37,8 +38,14 @@ def close(
         return recorder.close_without_ensemble()
     primary = validation.losses(np.arange(len(validation.rows)))[0].task
     sample = subsample(max(MOST_VALUES // primary.field.outputs, 1), np.flatnonzero(primary.weights))
+    # Otherwise a weak model would be chosen only to make an overconfident one less so.
+    rankers = (validation.decider.ranking_pipeline(trial.decisions) for trial in pool)
+    temperatures = [ranker.targets[0].decision.temperature for ranker in rankers]
     with phase("gather"):
-        logits = [run.logits(trial)[sample, primary.outputs] for trial in pool]
+        logits = [
+            run.logits(trial)[sample, primary.outputs] / temperature
+            for trial, temperature in zip(pool, temperatures, strict=True)
+        ]
     towers = [frozenset(part.location for part in trial.towers) for trial in pool]
 
     # The selection gets a moment even if the last trials have overrun the time limit.
@@ -51,16 +58,18 @@ def close(
         return len(places) <= options.most_towers and not is_over
 
     def choose(some: Array) -> tuple[list[Trial], list[float]]:
+        """Returns the members, and the factor of each one's uncalibrated logits."""
         loss = validation.losses(sample[some])[0]
         shares = select(
             [own[some] for own in logits], towers, fits, loss, lambda: time.monotonic() < deadline
         )
-        return [pool[index] for index in np.flatnonzero(shares)], shares[shares > 0].tolist()
+        return [pool[index] for index in np.flatnonzero(shares)], (shares / temperatures)[shares > 0].tolist()
 
     with phase("evaluate"):
-        members, shares = choose(np.ones(len(sample), bool))
+        members, factors = choose(np.ones(len(sample), bool))
         if len(members) < 2:
             return recorder.close_without_ensemble()
+        shares = [factor / math.fsum(factors) for factor in factors]
         model, mixed = join_stored(run, members, shares)
         decisions = validation.decider.decide(mixed)
         metrics, halves, held_out = validation.score(mixed, decisions), validation.parts(2), None

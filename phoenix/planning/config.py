@@ -191,6 +191,8 @@ def _training(settings: Settings) -> Plan:
         batch_size=training.batch_size,
         validate_every=training.validate_every,
         patience=training.patience,
+        tolerance=training.stopping_tolerance,
+        calibrated_loss=training.calibrated_loss and not settings.has("temperature"),
         warmup_steps=settings.learning_spec.lr_warmup_steps or warmup_steps,
         cosine=training.schedule != "CONSTANT",
         trials_per_stack=training.trials_per_stack,

@@ -17,7 +17,7 @@ from phoenix.features.embeddings import EmbeddingSizes
 from phoenix.spec.settings import Settings
 from phoenix.training.dense.network import DenseNetwork
 from phoenix.training.jobs import Progress
-from phoenix.training.optimizer_constants import NEWTON_SCHULZ_STEPS
+from phoenix.training.optimizer_constants import NEWTON_SCHULZ
 
 # These describe a typical CPU core. The first three are for one row in one step.
 _SECONDS_A_BLOCK, _SECONDS_AN_INPUT, _SECONDS_A_BIN = 1.67e-6, 1.5e-8, 2.3e-9
@@ -79,7 +79,7 @@ class TrialCost:
         """Estimates the cost of a tower that the CPU's kernels train."""
         flops, uses_muon = 3 * network.flops * batch_size, network.candidate.hparams["optimizer"] == "muon"
         for kernel in (one for one in network.variables if one.is_block_kernel and uses_muon):
-            flops += NEWTON_SCHULZ_STEPS * (3 * kernel.size + min(kernel.shape) ** 2) * min(kernel.shape)
+            flops += len(NEWTON_SCHULZ) * (3 * kernel.size + min(kernel.shape) ** 2) * min(kernel.shape)
         overhead = _SECONDS_A_VARIABLE * len(network.variables) + _SECONDS_A_WEIGHT * network.parameters
         return cls(folds * (overhead + flops / _FLOPS_A_SECOND))
 
@@ -117,21 +117,19 @@ class RecentCosts:
 
     def __init__(self) -> None:
         self._trials: deque[tuple[TrialCost, int]] = deque(maxlen=RECENT_TRIALS)
+        self.longest_startup_seconds = 0.0  # This is never forgotten, since a new shape may come at any time.
 
     def __len__(self) -> int:
         return len(self._trials)
 
     def add(self, cost: TrialCost, steps: int) -> None:
         self._trials.append((cost, steps))
+        self.longest_startup_seconds = max(self.longest_startup_seconds, cost.startup_seconds)
 
     @property
     def startup_seconds(self) -> float:
         """Returns the median time before the first step, or 0 while no trial is complete."""
         return statistics.median([cost.startup_seconds for cost, _ in self._trials] or [0])
-
-    @property
-    def longest_startup_seconds(self) -> float:
-        return max((cost.startup_seconds for cost, _ in self._trials), default=0)
 
     @property
     def steps(self) -> float:

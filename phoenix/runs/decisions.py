@@ -115,16 +115,29 @@ class Decider:
                 decisions.append(target.decision)
         return tuple(decisions) if set(decisions) != {MOST_LIKELY} else ()
 
+    def ranking_pipeline(self, decisions: Decisions) -> Pipeline:
+        """Returns the pipeline that scores a trial's logits. It is calibrated only with `calibrated_loss`."""
+        if not (decisions and self.settings.training.calibrated_loss):
+            return self.pipeline
+
+        def calibrated(index: int, target: Target) -> Target:
+            return replace(
+                target, decision=replace(target.decision, temperature=decisions[index].temperature)
+            )
+
+        return replace(self.pipeline, targets=self.pipeline.targets.changed(calibrated))
+
     def score(self, logits: Array, decisions: Decisions | None = None) -> Scores:
         """Returns the scores that rank a trial. Those of decisions are at its threshold, if it has one.
 
-        The others are of the logits as they are, by which best epochs and ensembles are chosen too.
+        The others are those by which best epochs and ensembles are chosen too.
         """
+        if decisions is None:
+            decisions = self.decide(logits) if self.metric or self.settings.training.calibrated_loss else ()
         labels = self.validation.labels
-        scores = self.pipeline.score(labels, self.validation.weights, logits)
+        scores = self.ranking_pipeline(decisions).score(labels, self.validation.weights, logits)
         if not self.metric:
             return scores
-        decisions = self.decide(logits) if decisions is None else decisions
         decided = deciding(self.pipeline, self.settings, decisions).targets.score(
             labels, logits, self.weights
         )

@@ -131,9 +131,10 @@ class _OutOfFold:
         return self.bounded(value, logits, decider.decide(logits) if self._has_threshold else ())
 
     def as_ranked(self, trial: Trial, logits: Array) -> ScoredRows:
-        """Scores a trial as the search did: at its threshold if the objective has one, and uncalibrated."""
+        """Scores a trial as the search did, which is at its threshold if the objective has one."""
         scored = self._as_deployed(logits, trial.decisions)
-        return scored if self._has_threshold else replace(scored, pipeline=self._decider.pipeline)
+        ranking = self._decider.ranking_pipeline(trial.decisions)
+        return scored if self._has_threshold else replace(scored, pipeline=ranking)
 
     def _as_deployed(self, logits: Array, decisions: Decisions) -> ScoredRows:
         pipeline = deciding(self._decider.pipeline, self.run.settings, decisions)

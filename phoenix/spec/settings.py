@@ -269,6 +269,8 @@ class TrainingSpec(Section):
     batch_size: int = 0
     validate_every: int = 0
     patience: int = 12
+    stopping_tolerance: float = 0.0
+    calibrated_loss: bool = False
     schedule: Literal["", "COSINE", "CONSTANT"] = "COSINE"
     optimizers: tuple[str, ...] = ()
     min_learning_rate: float = 0.0
@@ -516,6 +518,12 @@ class Nsga2Spec(Section):
     mutations: float = 1.0
 
 
+class AutoSpec(Section):
+    """Holds the fields of the AutoSpec message."""
+
+    prior: str = "none"
+
+
 class Settings(Section):
     """Holds the fields of the PhoenixSpec message."""
 
@@ -600,3 +608,4 @@ class Settings(Section):
     regularized_evolution: RegularizedEvolutionSpec = RegularizedEvolutionSpec()
     gradient_descent: GradientDescentSpec = GradientDescentSpec()
     nsga2: Nsga2Spec = Nsga2Spec()
+    auto: AutoSpec = AutoSpec()

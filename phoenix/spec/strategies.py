@@ -15,6 +15,7 @@ _REDUCTIONS = {"table": "FULLY_CONNECTED_PYRAMID", "sequence": "IDENTITY"}
 _LOCAL = ("Nelder-Mead", "Powell", "CG", "BFGS", "L-BFGS-B", "COBYLA", "SLSQP")
 _MUTATIONS = ("best1", "rand1", "randtobest1", "best2", "rand2")
 _CHOICES = {
+    "auto.prior": ("none", "table"),
     "basinhopping.method": (*_LOCAL, "TNC"),
     "minimize.method": (*_LOCAL, "TNC"),
     "dual_annealing.method": (*_LOCAL, "trust-constr"),

@@ -65,6 +65,7 @@ _BOUNDS: list[tuple[Bound, str]] = [
     (NOT_NEGATIVE, "distillation_spec.balance_losses_spec.maximum_lambda"),
     (between(0, 2**32 - 1), "seed replay.trial_seed"),
     (between(0, 8), "max_skip_length"),
+    (between(0, 1), "training.stopping_tolerance"),
     (between(2, 6), "cells.nodes"),
     (between(1, 6), "cells.stages"),
     (between(1, 3), "harmonica.degree"),

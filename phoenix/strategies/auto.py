@@ -22,6 +22,7 @@ from phoenix.core.candidate import Candidate
 from phoenix.space.grid import Point
 from phoenix.strategies.strategy import Observation, Strategy
 from phoenix.strategies.surrogates.acquisition import Acquisition
+from phoenix.strategies.surrogates.prior import NO_PRIOR, Prior
 
 _FEWEST_RESULTS = 2
 _STARTUP_TRIALS = 8  # These are random in a recorded table, where no suggestion says where to begin.
@@ -42,12 +43,14 @@ class Auto(Strategy):
     """Runs Bayesian optimisation over architectures and hyperparameters together."""
 
     weighs_cost: bool
+    prior: str = "none"
 
     _parent_count: ClassVar[int] = 6
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._grid = self.space.grid
+        self._prior = NO_PRIOR if self.prior == "none" else Prior.named(self.prior)
         self._points: dict[Hashable, Point] = {}  # of the candidates that have been modelled, by their keys
         self._hashes: set[int] = set()
         self._hashed = 0  # how many of the taken candidates those stand for
@@ -120,8 +123,8 @@ class Auto(Strategy):
     def _acquisition(
         self, seen: list[Observation], points: Array, seconds: Array, rng: Generator
     ) -> Acquisition:
-        targets = scipy.special.ndtri(_quantiles([one.loss for one in seen]))
-        return Acquisition(self.space, points, targets - _PRIOR_MEAN, seconds, self.seconds_left)
+        targets = normal_scores([one.loss for one in seen]) - _PRIOR_MEAN
+        return Acquisition(self.space, points, targets, seconds, self.seconds_left, self._prior)
 
     def _best_first(self) -> list[Observation]:
         return self.ranking
@@ -195,7 +198,8 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _quantiles(values: list[float]) -> Array:
-    """Returns each value's rank, from 0 to 1. Ties share theirs. `scipy.stats` is too slow to import."""
+def normal_scores(values: list[float] | Array) -> Array:
+    """Returns the normal quantile of each value's rank. Ties share one. `scipy.stats` is slow to import."""
     ordered = np.sort(values)
-    return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / (2 * len(values))
+    ranks = (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / 2
+    return scipy.special.ndtri(ranks / len(values))

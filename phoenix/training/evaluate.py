@@ -140,7 +140,7 @@ class _JobGroup:
         data, waiting = self.data, [Progress(job.trial_id, 0, None, None, 0)]
         with phase("gather"):
             logits = data.frozen_logits.lookup(job, should_stop=lambda: job.trial_id in monitor(waiting))
-        return bag_of(job, data, self.plan.batch_size, logits)
+        return bag_of(job, data, self.plan, logits)
 
     def _workspace(self, layout: ProgramLayout, phase: PhaseTimes) -> Workspace:
         """Compiles the program, and falls back on a plain graph if that fails."""

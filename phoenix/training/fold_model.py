@@ -8,11 +8,13 @@ import numpy as np
 from phoenix.core.arrays import Array, NamedArrays
 from phoenix.features.targets.loss import task_losses
 from phoenix.training.host_data import HostData
-from phoenix.training.jobs import Job
+from phoenix.training.jobs import Job, Plan
 
 # A validation loss this many times that of all-zero logits counts as divergence.
 _DIVERGED_RATIO = 100
 _BATCHES_SORTED_TOGETHER = 4
+_TEMPERATURES = 1.2, 1.45, 1.75, 2.1, 2.6, 3.3
+_FEWEST_ROWS_TO_CALIBRATE = 300  # in all folds. With fewer, a trial's overconfidence may go uncorrected.
 DIVERGED = "diverged: the training loss is not finite"
 
 
@@ -41,6 +43,8 @@ class FoldModel:
         self._pool = _BATCHES_SORTED_TOGETHER * batch_size
         self.guides: Sequence[FoldModel] = ()  # the folds that stop it, if it has no validation rows itself
         self.peers: Sequence[FoldModel] = ()  # the folds whose mean loss stops it, in place of its own
+        self.tolerance = 0.0  # as in the plan, where it suits the split
+        self.is_calibrated = False  # whether its loss is that at the best temperature
         self._epoch: tuple[int, Array] | None = None
 
         self.step = 0
@@ -88,9 +92,13 @@ class FoldModel:
         self._last_logits, self.last_loss = logits, self._loss(logits)
         if not self.last_loss < self._diverged_loss:
             self.fail(f"diverged: validation loss {self.last_loss:.3g} at step {self.step}")
+        for temperature in _TEMPERATURES if self.is_calibrated else ():
+            if not (loss := self._loss(logits / temperature)) < self.last_loss:
+                break
+            self.last_loss = loss
 
     def validate(self, patience: int) -> bool:
-        """Returns whether the last `score` is the best so far. If so, the caller sets `best_weights`.
+        """Returns whether the last `score` is the one to keep so far. If so, the caller sets `best_weights`.
 
         A refit has trained on these rows, so they only show whether it has diverged, and its latest are best.
         """
@@ -98,8 +106,9 @@ class FoldModel:
             self.done = all(fold.done for fold in self.guides)
             return any(fold.step == self.step and not fold.validations_since_best for fold in self.guides)
         loss = sum(fold.last_loss for fold in self.peers) / len(self.peers) if self.peers else self.last_loss
-        if loss < self.best_loss or self.job.candidate.kind == "refit":
-            self.best_loss, self.best_logits, self.validations_since_best = loss, self._last_logits, 0
+        if loss < (1 + self.tolerance) * self.best_loss or self.job.candidate.kind == "refit":
+            self.best_loss = loss if self.job.candidate.kind == "refit" else min(loss, self.best_loss)
+            self.best_logits, self.validations_since_best = self._last_logits, 0
             return True
         self.validations_since_best += 1
         self.done = self.validations_since_best == patience
@@ -145,11 +154,18 @@ class FoldModel:
         return {k.removeprefix(prefix): v for k, v in checkpoint.items() if k.startswith(prefix)}
 
 
-def bag_of(job: Job, data: HostData, batch_size: int, frozen_logits: Array | None = None) -> list[FoldModel]:
+def bag_of(job: Job, data: HostData, plan: Plan, frozen_logits: Array | None = None) -> list[FoldModel]:
     """Returns the job's model for each fold."""
-    bag = [FoldModel(job, fold, data, batch_size, frozen_logits) for fold in range(len(data.host.split))]
+    split, schema = data.host.split, data.host.schema
+    bag = [FoldModel(job, fold, data, plan.batch_size, frozen_logits) for fold in range(len(split))]
     if not len(bag[-1].validation_rows):  # It trains on all rows, for as long as any fold improves.
         bag[-1].guides = bag[:-1]
-    for fold in bag if data.host.split.stops_together else ():
-        fold.peers = bag
+    # Overfitting a little pays only where folds are averaged, and new rows are like the validation rows.
+    is_plain = not (bag[-1].guides or split.stops_together or schema.provider or schema.is_multitask)
+    has_rows = sum(len(fold.validation_rows) for fold in bag) >= _FEWEST_ROWS_TO_CALIBRATE
+    can_calibrate = is_plain and has_rows and schema.targets[0].kind != "regression"
+    for fold in bag:
+        fold.peers = bag if split.stops_together else ()
+        fold.tolerance = plan.tolerance if is_plain and len(bag) > 1 else 0
+        fold.is_calibrated = plan.calibrated_loss and can_calibrate
     return bag

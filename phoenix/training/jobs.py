@@ -20,6 +20,8 @@ class Plan:
     batch_size: int
     validate_every: int
     patience: int = 0
+    tolerance: float = 0  # the share by which a fold's kept weights may be above its lowest loss
+    calibrated_loss: bool = False  # whether folds are judged by their loss after temperature scaling
     warmup_steps: int = 0
     cosine: bool = True
     stop_step: int | None = None  # A replay of a trial that was cut short stops at the same step.

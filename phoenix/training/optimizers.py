@@ -16,7 +16,6 @@ from phoenix.training.optimizer_constants import (
     MOMENTUM,
     MUON_MOMENTUM,
     NEWTON_SCHULZ,
-    NEWTON_SCHULZ_STEPS,
     RHO,
 )
 
@@ -77,10 +76,12 @@ def orthogonalized(matrices: Tensor) -> Tensor:
     """Brings the singular values of each matrix near to 1, and keeps its singular vectors."""
     if matrices.shape[1] < matrices.shape[2]:  # The Gram matrix of the shorter side is cheaper.
         return ops.swapaxes(orthogonalized(ops.swapaxes(matrices, 1, 2)), 1, 2)
-    x = matrices / (ops.sqrt(ops.sum(matrices * matrices, axis=(1, 2), keepdims=True)) + EPSILON)
-    linear, cubic, quintic = NEWTON_SCHULZ
-    for _ in range(NEWTON_SCHULZ_STEPS):
-        gram = ops.swapaxes(x, 1, 2) @ x
+    gram = ops.swapaxes(matrices, 1, 2) @ matrices
+    # This bounds the square of the largest singular value, more closely than the matrix's own norm does.
+    bound = ops.sqrt(ops.sum(gram * gram, axis=(1, 2), keepdims=True)) + EPSILON**2
+    x = matrices / ops.sqrt(bound)
+    for step, (linear, cubic, quintic) in enumerate(NEWTON_SCHULZ):
+        gram = ops.swapaxes(x, 1, 2) @ x if step else gram / bound
         x = linear * x + x @ (cubic * gram + quintic * (gram @ gram))
     return x
 

@@ -156,7 +156,7 @@ def lower(schema, architecture, hparams):
 def lower_masked(architecture, hparams):
     data, plan = ResidentData(dense_table()), Plan(8, 4, 8)
     job = Job(1, Candidate(architecture, {"optimizer": "muon", "learning_rate": 0.01} | hparams), 1)
-    MaskedStacks(data, 1 << 30, 2, PhaseTimes()).add(bag_of(job, data, plan.batch_size), plan)
+    MaskedStacks(data, 1 << 30, 2, PhaseTimes()).add(bag_of(job, data, plan), plan)
 
 
 def main():

@@ -12,6 +12,7 @@ from phoenix.ensembling.mixer import fit_mixer
 from phoenix.ensembling.selection import select
 from phoenix.ensembling.validation import ValidationSet
 from phoenix.features.targets.loss import task_losses
+from phoenix.runs.decisions import trial_pipeline
 from phoenix.runs.folder import Run
 
 SEARCH = "search", "--data", "rows.csv", "--label", "grade", "--out", "run"
@@ -95,6 +96,32 @@ def test_the_selection_can_be_turned_off_and_says_when_one_trial_is_best(cli):
     workers = Workers(skill=lambda job: 2 if job.trial_id == 1 else -50)
     assert "No ensemble of the trials" in workers.run(cli, *SEARCH[:-1], "alone", "--max_trials", 3).ok().out
     assert "an id from 1 to 3" in cli("show", "alone", "--trial", 0).mistake()
+
+
+class Overconfident(Workers):
+    """Makes the first trial the most skilful, with logits that are far too large."""
+
+    def logits(self, job, script):
+        truth = np.eye(2)[self.setup.data.targets] - 0.5
+        spread, scale = (1, 8) if job.trial_id == 1 else (1.5, 1 / 1.5**2)
+        return scale * (truth + spread * np.random.default_rng(job.seed).normal(size=truth.shape))
+
+
+def test_with_a_calibrated_loss_trials_are_ranked_and_joined_as_they_would_predict(cli):
+    write_orchard("rows.csv", 1000)
+    for out, is_calibrated in (("plain", "false"), ("run", "true")):
+        flags = "--max_trials", 3, "--set", f"training.calibrated_loss: {is_calibrated}"
+        Overconfident().run(cli, *SEARCH[:-1], out, *flags).ok()
+    plain, run = Run(Path("plain")), Run(Path("run"))
+    assert (plain.find("best_tower").id != 1, run.find("best_tower").id, run.find("best").id) == (True, 1, 0)
+    ensemble = run.find("best")
+    assert ensemble.objective < plain.find("best").objective
+    validation = run.validation()
+    predicted = trial_pipeline(run, ensemble).score(
+        validation.labels, validation.weights, run.logits(ensemble)
+    )
+    assert ensemble.objective == pytest.approx(predicted["log_loss"])
+    assert ensemble.estimate.value == pytest.approx(ensemble.objective, rel=0.05)
 
 
 def test_it_ends_inside_the_time_limit_and_an_extended_run_chooses_anew(cli):

@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers.support import FIXTURES, write_orchard
+from scipy.special import ndtri
 from scipy.stats import rankdata
 from sklearn.model_selection import KFold, StratifiedKFold
 
 from phoenix.core.dataset import ALWAYS_TRAINED
 from phoenix.data.splits import assign_folds
-from phoenix.strategies.auto import _quantiles
+from phoenix.strategies.auto import normal_scores
 
 SEARCH = """
 import sys
@@ -59,4 +60,4 @@ def test_a_seed_gives_the_folds_of_scikit_learn(splitter, folds, parts):
 
 def test_the_default_strategy_ranks_as_scipy_does():
     losses = [0.3, np.inf, -1.0, 0.3, np.inf, 0.3, 2.0]
-    assert _quantiles(losses).tolist() == ((rankdata(losses) - 0.5) / len(losses)).tolist()
+    assert normal_scores(losses).tolist() == ndtri((rankdata(losses) - 0.5) / len(losses)).tolist()

@@ -14,6 +14,9 @@ from phoenix.training.optimizers import OPTIMIZERS
 def test_a_step_has_the_gradients_directions_at_one_size(shape):
     # The two models of this stack have gradients of very different sizes.
     gradients = np.random.default_rng(0).normal(size=(2, *shape)).astype("float32")
+    left, values, right = np.linalg.svd(gradients.reshape(2, -1, shape[-1]), full_matrices=False)
+    spectrum = np.geomspace(1, 0.04, values.shape[1], dtype="float32")
+    gradients = (left * spectrum @ right).reshape(gradients.shape)
     gradients[1] *= 1000
     zeros = ops.zeros(gradients.shape)
     steps, _ = OPTIMIZERS["muon"].for_kernels.update(ops.convert_to_tensor(gradients), [zeros, zeros], 0.1)
@@ -21,7 +24,8 @@ def test_a_step_has_the_gradients_directions_at_one_size(shape):
         left, _, right = np.linalg.svd(gradient.reshape(-1, shape[-1]), full_matrices=False)
         sizes = left.T @ step.reshape(-1, shape[-1]) @ right.T
         np.testing.assert_allclose(sizes, np.diag(np.diag(sizes)), atol=1e-4)
-        assert 0 < np.diag(sizes).max() < 1.8 * np.diag(sizes).min()
+        orthogonal = 0.2 * 0.1 * np.sqrt(max(len(left), shape[-1]))
+        assert np.diag(sizes) / orthogonal == pytest.approx(1, abs=0.4)  # The gradient's span 25 to 1.
         assert np.sqrt(np.mean(step**2)) == pytest.approx(0.2 * 0.1, rel=0.25)
 
 

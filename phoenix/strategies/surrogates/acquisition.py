@@ -7,6 +7,7 @@ from phoenix.core.arrays import Array
 from phoenix.space.grid import Point
 from phoenix.space.search_space import SearchSpace
 from phoenix.strategies.surrogates.gaussian_process import GaussianProcess
+from phoenix.strategies.surrogates.prior import NO_PRIOR, Prior
 
 _COST_EXPONENT = 0.5
 
@@ -21,7 +22,13 @@ class Acquisition:
     """Weighs the expected improvement under a Gaussian process by a trial's cost (Snoek et al. 2012)."""
 
     def __init__(
-        self, space: SearchSpace, points: Array, targets: Array, seconds: Array, seconds_left: float
+        self,
+        space: SearchSpace,
+        points: Array,
+        targets: Array,
+        seconds: Array,
+        seconds_left: float,
+        prior: Prior = NO_PRIOR,
     ) -> None:
         """Fits the surrogate. `seconds` is NaN where it is unknown, and everywhere to ignore the cost."""
         self._space, self._points, self._targets = space, points, targets
@@ -31,7 +38,7 @@ class Acquisition:
         usual = np.nanmedian(residuals) if self._weighs_cost else 0
         self._log_costs = np.nan_to_num(residuals - usual)
         self._most_log_cost = np.log(max(seconds_left, 1e-3)) - usual
-        self._model = GaussianProcess(space.grid, points, targets)
+        self._model = GaussianProcess(space.grid, points, targets, prior)
         self._incumbent = self._model.predict(points)[0].min()
         self._pending: set[Point] = set()
 

@@ -33,7 +33,7 @@ def train_on_a_cpu(
     )
     try:
         with np.errstate(all="ignore"):  # A network may diverge.
-            bag = bag_of(job, data, plan.batch_size)
+            bag = bag_of(job, data, plan)
             networks = CpuNetworks(bag, data, plan, phase)
             return next(TrainingLoop([(bag, plan)], networks, phase).run(monitor, saving))
     except MemoryError as error:

@@ -127,10 +127,11 @@ class Learner:
 def _orthogonalized(matrix: Array) -> Array:
     if matrix.shape[0] < matrix.shape[1]:  # The Gram matrix of the shorter side is cheaper.
         return _orthogonalized(matrix.T).T
-    x = matrix / (np.linalg.norm(matrix) + constants.EPSILON)
-    linear, cubic, quintic = constants.NEWTON_SCHULZ
-    for _ in range(constants.NEWTON_SCHULZ_STEPS):
-        gram = x.T @ x
+    gram = matrix.T @ matrix
+    bound = float(np.linalg.norm(gram)) + constants.EPSILON**2
+    x = matrix / math.sqrt(bound)
+    for step, (linear, cubic, quintic) in enumerate(constants.NEWTON_SCHULZ):
+        gram = x.T @ x if step else gram / bound
         factor = quintic * (gram.T @ gram) + cubic * gram
         factor.flat[:: len(factor) + 1] += linear
         x = x @ factor

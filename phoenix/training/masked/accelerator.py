@@ -65,7 +65,7 @@ class MaskedTrainer:
                     return
                 job = waiting.pop(0)
                 plan = self._plan.for_config(job.candidate.config).for_depth(len(job.candidate.architecture))
-                stacks.add(bag := bag_of(job, self._data, plan.batch_size), plan)
+                stacks.add(bag := bag_of(job, self._data, plan), plan)
                 yield bag, plan
 
         return add_waiting

@@ -34,6 +34,8 @@ EFFECTS = [
         ("training.batch_size: 7", lambda s: s.plan.batch_size, 7),
         ("training.validate_every: 9", lambda s: s.plan.validate_every, 9),
         ("training.patience: 3", lambda s: s.plan.patience, 3),
+        ("training.stopping_tolerance: 0.25", lambda s: s.plan.tolerance, 0.25),
+        ("training.calibrated_loss: true", lambda s: s.plan.calibrated_loss, True),
         ("training.schedule: CONSTANT", lambda s: s.plan.cosine, False),
         ("training.warmup_fraction: 0.2", lambda s: s.plan.warmup_steps, 20),
         ("learning_spec.lr_warmup_steps: 5", lambda s: s.plan.warmup_steps, 5),
