@@ -107,7 +107,8 @@ class SearchPlan:
     @cached_property
     def baseline(self) -> Scores:
         """Returns the scores of a model that ignores its inputs."""
-        return self.validation.score(self.data.baseline_logits(self.folds))
+        decider = replace(self.validation.decider, settings=self.settings.without("training.calibrated_loss"))
+        return decider.score(self.data.baseline_logits(self.folds))
 
     @property
     def test_share(self) -> float:

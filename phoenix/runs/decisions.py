@@ -121,6 +121,8 @@ class Decider:
             return self.pipeline
 
         def calibrated(index: int, target: Target) -> Target:
+            if not target.has_probabilities:
+                return target
             return replace(
                 target, decision=replace(target.decision, temperature=decisions[index].temperature)
             )

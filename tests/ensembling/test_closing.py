@@ -121,7 +121,7 @@ def test_with_a_calibrated_loss_trials_are_ranked_and_joined_as_they_would_predi
         validation.labels, validation.weights, run.logits(ensemble)
     )
     assert ensemble.objective == pytest.approx(predicted["log_loss"])
-    assert ensemble.estimate.value == pytest.approx(ensemble.objective, rel=0.05)
+    assert ensemble.objective < ensemble.estimate.value < run.find("best_tower").objective
 
 
 def test_it_ends_inside_the_time_limit_and_an_extended_run_chooses_anew(cli):
@@ -150,6 +150,6 @@ def test_it_ends_inside_the_time_limit_and_an_extended_run_chooses_anew(cli):
 def test_a_worker_that_is_still_compiling_at_the_limit_does_not_cost_the_ensemble(cli, flags):
     write_orchard("test.csv", 200, seed=1)
     workers = Workers(script=lambda job: Script(seconds=5, hangs=job.trial_id > 3))
-    workers.run(cli, *SEARCH, "--time_limit", "20s", *flags).ok()
+    workers.run(cli, *SEARCH, "--time_limit", "20s", "--set", "training.calibrated_loss: false", *flags).ok()
     assert len(trials_of(cli)[0]["towers"]) == 3
     assert (workers.now <= 20) == (not flags)

@@ -100,19 +100,21 @@ def test_the_better_end_allows_for_averaging_the_folds_if_there_are_several(cli,
     assert below > 1.5 * above if folds > 1 else below == pytest.approx(above)
 
 
-def test_the_estimate_is_for_the_calibrated_model(search):
+@pytest.mark.parametrize("is_ranked_so", [False, True])
+def test_the_estimate_is_for_the_calibrated_model(search, is_ranked_so):
     class Overconfident(Workers):
         def logits(self, job, script):
             return 8 * super().logits(job, script)
 
     write_orchard("rows.csv", 400)
-    search(workers=Overconfident(), trials=1)
+    search("--set", f"training.calibrated_loss: {is_ranked_so}", workers=Overconfident(), trials=1)
     best = (run := Run(Path("run"))).find("best")
     validation = run.validation()
     labelled = validation.labels, validation.weights, run.logits(best)
     calibrated = (pipeline := trial_pipeline(run, best)).score(*labelled)["log_loss"]
     assert ScoredRows(pipeline, "log_loss", *labelled).score() == pytest.approx(calibrated)
-    assert calibrated <= best.estimate.value < 1.05 * calibrated < best.objective / 2
+    assert calibrated <= best.estimate.value < 1.05 * calibrated
+    assert best.objective == pytest.approx(calibrated) if is_ranked_so else best.objective > 2.1 * calibrated
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,7 @@ def test_a_cost_becomes_the_objective_and_is_replayed(search, cli):
 
 
 def test_the_loss_calibrates_and_keeps_the_argmax(search):
-    assert "calibrated at temperature" in search().ok().out
+    assert "calibrated at temperature" in search("--set", "training.calibrated_loss: false").ok().out
     run = Run(Path("run"))
     labels, tower = run.validation().labels, run.find("best_tower")
     assert tower.decisions[0].temperature > 1.1

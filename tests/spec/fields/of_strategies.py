@@ -12,7 +12,6 @@ from scipy import optimize
 
 from phoenix.core.hyperparameters import Parameter
 from phoenix.strategies.strategy import TrialResult
-from phoenix.strategies.surrogates.prior import Prior
 
 VARIABLES, MIDDLE, MOST_BATCHES = 4, 50, 400
 NUMBERS = [Parameter(f"x{number}", tuple(range(2 * MIDDLE + 1)), 0) for number in range(VARIABLES)]
@@ -84,19 +83,14 @@ def scipy_gets(function, argument):
 LOCAL_METHOD = 'method: "Nelder-Mead"', scipy_gets("minimize", "method"), {"Nelder-Mead"}
 
 
-def follows_the_prior(method):
-    """Returns whether two trials that tie lead to the optimiser that other tables favour, with any seed."""
-    prior, optimizer = Prior.named("table"), Parameter("optimizer", ("adam", "muon"), "adam")
-    favoured = min(
-        optimizer.values, key=lambda name: prior.effects[prior.terms.index(("optimizer", name)), 0]
-    )
-    towers, chosen = space("ABCDEFGH", 1, 1, [optimizer]), set()
-    for seed in range(10):
-        strategy = make("auto", towers, method.options, seed=seed)
-        for number, block in enumerate("AB", 1):
-            strategy.tell(TrialResult(number, towers.candidate((block,), {"optimizer": favoured}), 1))
-        chosen.add(strategy.ask(1)[0].hparams["optimizer"])
-    return chosen == {favoured}
+def embeddings_tried_next(method):
+    """Returns those of the two proposals after trials that tie."""
+    kinds = Parameter("number_embedding", ("none", "periodic", "piecewise", "both"), "none")
+    towers = space("AB", 1, 1, [kinds])
+    strategy = make("auto", towers, method.options)
+    for number, block in enumerate("AB", 1):
+        strategy.tell(TrialResult(number, towers.candidate((block,), {"number_embedding": "periodic"}), 1))
+    return {candidate.hparams["number_embedding"] for candidate in strategy.ask(2)}
 
 
 def share_of_the_way(method):
@@ -279,7 +273,7 @@ EFFECTS = [
         ("tournament_size: 30", parent_is_the_best),
         tournament_size=2,
     ),
-    *of("auto", ('prior: "table"', follows_the_prior)),
+    *of("auto", ('prior: "table"', embeddings_tried_next, {"piecewise", "both"})),
     *of("nsga2", ("population_size: 5", lambda m: len(m.trials(30)) - len(bred(m)), 5)),
     *of(
         "nsga2",
