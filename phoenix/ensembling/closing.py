@@ -65,17 +65,24 @@ def close(
         )
         return [pool[index] for index in np.flatnonzero(shares)], (shares / temperatures)[shares > 0].tolist()
 
+    def logits_chosen_on(some: Array) -> Array:
+        """Keeps the primary task's logits calibrated, so that two such ensembles can be scored together."""
+        members, factors = choose(some)
+        mixed = join_stored(run, members, _as_shares(factors))[1]
+        mixed[:, primary.outputs] *= math.fsum(factors)
+        return mixed
+
     with phase("evaluate"):
         members, factors = choose(np.ones(len(sample), bool))
         if len(members) < 2:
             return recorder.close_without_ensemble()
-        shares = [factor / math.fsum(factors) for factor in factors]
+        shares = _as_shares(factors)
         model, mixed = join_stored(run, members, shares)
         decisions = validation.decider.decide(mixed)
         metrics, halves, held_out = validation.score(mixed, decisions), validation.parts(2), None
         if time.monotonic() < deadline and len(np.unique(halves[sample])) == 2:
             # Each half of the rows is scored by an ensemble that was chosen on the other half.
-            first, second = (join_stored(run, *choose(halves[sample] == half))[1] for half in (0, 1))
+            first, second = (logits_chosen_on(halves[sample] == half) for half in (0, 1))
             held_out = validation.score(np.where(halves[:, None] == 0, second, first))[run.objective.name]
     ids = tuple(member.id for member in members)
     stops = tuple(0 if member.state == "completed" else member.steps for member in members)
@@ -83,3 +90,7 @@ def close(
     outcome = Outcome(CLOSING, "completed", None, 0, model.parameters, phase.seconds, model.arrays, mixed)
     trial = Trial(CLOSING, candidate, 0, members[0].threads)
     recorder.close_with_ensemble(trial, outcome, metrics, model.towers, decisions, held_out)
+
+
+def _as_shares(factors: list[float]) -> list[float]:
+    return [factor / math.fsum(factors) for factor in factors]
