@@ -85,7 +85,8 @@ def find_name(given: str, names: Collection[str]) -> str | None:
     """Returns the name that is spelt as `given`, or else the only one that is like it."""
     if given in names:
         return given
-    alike = [name for name in names if name_key(name) == name_key(given)]
+    key = name_key(given)
+    alike = [name for name in names if name_key(name) == key]
     return alike[0] if len(alike) == 1 else None
 
 

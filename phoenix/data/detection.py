@@ -131,9 +131,8 @@ def _detect_table(table: Table, options: DataOptions) -> Detected:
     taken = {table.find_by_name_or_number(name) for name in spoken_for if name}
     names = [name for name in table.columns if name not in taken]
     # Steps that are split by their time are rows of a table, since a sequence cannot be cut.
-    may_be_steps = [
-        name for name in names if name != table.find_by_name_or_number(options.split_by_time or "")
-    ]
+    time = table.find_by_name_or_number(options.split_by_time or "")
+    may_be_steps = [name for name in names if name != time]
     if _asks_for_mixed(options):
         return _detect_inputs(
             table, options, tuple((find(name), kind) for name, kind in options.input_columns)

@@ -1,6 +1,7 @@
 """A table with few rows and many columns of noise is searched with column selection and linear models."""
 
 import dataclasses
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from phoenix.core.candidate import Candidate
+from phoenix.data import cells
 from phoenix.training.host_data import HostData
 
 SELECTING = Candidate(["SILU_64"], {"column_selection": 2.0, "number_embedding": "piecewise"})
@@ -33,6 +35,13 @@ def test_a_wide_table_gets_its_own_spec_and_beats_a_dense_logistic_regression(cl
     y, truth = train.pop("y"), test.pop("y")
     fits = (LogisticRegression(C=strength).fit(train, y) for strength in (0.001, 0.01, 0.1, 1))
     assert own < 0.8 * min(log_loss(truth, fit.predict_proba(test)) for fit in fits)
+
+
+def test_the_work_of_finding_columns_by_name_does_not_grow_with_their_square(cli, in_tmp):
+    mostly_noise(40, 0).to_csv("train.csv", index=False)
+    with mock.patch.object(cells, "name_key", wraps=cells.name_key) as compared:
+        cli("check", "--data", "train.csv", "--label", "y").ok()
+    assert 0 < compared.call_count < 20 * 400
 
 
 def test_columns_are_selected_by_the_labels_of_the_training_rows_alone():
