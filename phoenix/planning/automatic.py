@@ -62,7 +62,6 @@ _HOLDOUT, _FEWEST_HELD_OUT = 0.1, 50
 # A refit learns from the held-out rows too, so the trials before it can spare more, and rank with less noise.
 _HOLDOUT_FOR_RANKING, _ROWS_FOR_RANKING, _VALIDATIONS_IN_RANKING = 0.33, 2000, 3
 _FEWEST_EPOCHS = 3
-_AVERAGED_SHARE = 0.0625  # of the steps so far
 _TRIALS_ON_A_CORE, _TRIALS_ON_A_GPU, _ROWS_IN_A_SMALL_TRIAL = 4, 8, 150_000
 _FEWEST_STEPS_BETWEEN_VALIDATIONS = 20
 _FEWEST_VALIDATIONS, _MOST_VALIDATIONS = 10, 20  # Only images and sequences have the upper bound.
@@ -166,7 +165,7 @@ def resolve(
         return settings
     if schema.main_input.kind == "table" and not training.has("dense_kernels"):
         settings = settings.updated({"training.dense_kernels": True})
-    settings = with_strategy(_with_averaged_weights(settings, schema), strategy_name(settings))
+    settings = with_strategy(settings, strategy_name(settings))
     if settings.strategy == "simulated_annealing":
         settings = with_cooling_schedule(settings)
     # The trials before a long refit or finalists are brief, and their early losses say little.
@@ -175,15 +174,6 @@ def resolve(
         settings = settings.replace(enable_fast_termination=True)
     stack = training.trials_per_stack or _trials_per_stack(settings, schema, has_gpu)
     return settings.updated({"training.trials_per_stack": stack})
-
-
-def _with_averaged_weights(settings: Settings, schema: Schema) -> Settings:
-    """Averages an image tower's weights if its learning rate never decays, since the last ones are noisy."""
-    training, is_image = settings.training, schema.main_input.family == "image" and not schema.joins_inputs
-    is_constant = training.schedule == "CONSTANT" and not settings.learning_spec.apply_exponential_decay
-    if is_image and is_constant and not training.weight_averagings:
-        return settings.updated({"training.weight_averagings": (_AVERAGED_SHARE,)})
-    return settings
 
 
 def _with_tasks(settings: Settings, schema: Schema) -> Settings:

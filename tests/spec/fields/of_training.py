@@ -108,7 +108,6 @@ EFFECTS = [
         searches("training.flips: 0.3", "flip", {0.3}),
         searches("training.cutouts: 0.3", "cutout", {0.3}),
         searches("training.mixups: 0.3", "mixup", {0.3}),
-        searches("training.schedule: CONSTANT", "weight_averaging", {0.0625}),
         ("training.average_flips: true", lambda s: s.schema.options.averages_flips, True),
         ("training.compile_convolutions: true", lambda s: s.plan.compiles_convolutions, True),
     ),
