@@ -203,7 +203,7 @@ def distill(
         loss: "MSE_LOGITS", "MSE_SOFTMAX", "CROSS_ENTROPY" or "ADAPTIVELY_BALANCE_LOSSES".
         temperature: The number that divides the teacher's logits. By default it is 1.
         strength: The weight of the teacher's loss beside the labels'. By default it is 1.
-        student_steps: The student's training steps. By default they are the teacher's, or more on a table.
+        student_steps: The student's steps. By default they are the teacher's, or suit its synthetic rows.
         synthetic_rows: The rows that are made up for each fold of a table, and that the teacher labels. By
             default there are several for each real one.
         out: The new run folder. By default it is RUN-student-ID, beside the run.

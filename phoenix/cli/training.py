@@ -64,7 +64,7 @@ def replay(arguments: Arguments) -> int:
     loss=Flag("MSE_LOGITS, MSE_SOFTMAX, CROSS_ENTROPY or ADAPTIVELY_BALANCE_LOSSES (the default)"),
     temperature=Flag("Divides the teacher's logits; by default 1", flags.DEFINE_float),
     strength=Flag("The weight of the teacher's loss beside the labels'; by default 1", flags.DEFINE_float),
-    student_steps=integer("The student's training steps; by default the teacher's, or more on a table"),
+    student_steps=integer("The student's steps; by default the teacher's, or enough for its synthetic rows"),
     synthetic_rows=integer("The rows made up for each fold of a table, which the teacher labels; 0 for none"),
     data=Flag("The run's data, if it has moved"),
     **{name: _SPEC[name] for name in ("validation_data", "test_data", "encoding", "time_limit", "module")},

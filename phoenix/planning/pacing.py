@@ -9,6 +9,7 @@ from collections import deque
 from dataclasses import replace
 
 from phoenix.core.candidate import Candidate
+from phoenix.core.dataset import Split
 from phoenix.core.schema import Schema
 from phoenix.core.trial import Trial
 from phoenix.planning.cost import TrialCost
@@ -21,16 +22,20 @@ _MOST_GROWTH = 3  # over the usual steps
 _TRIALS_TIMED = 8
 _MOST_STRETCH = 1.5  # A trial takes the rest of the time, if that is at most this many times its share.
 _MARGIN = 0.92
+# A row takes a third as long to validate as to train on, so validation takes at most a seventh of the time.
+_ROWS_TRAINED_FOR_EACH_VALIDATED = 2
 
 
 class Pacing:
     """Learns this machine's pace from the trials that have ended, and sizes the next ones by it."""
 
     def __init__(
-        self, schema: Schema, plan: Plan, folds: int, usual_steps: int, seconds: float, validate_every: int
+        self, schema: Schema, plan: Plan, split: Split, usual_steps: int, seconds: float, validate_every: int
     ) -> None:
         """`seconds` is a trial's share of the time. `validate_every` is the user's own, or 0."""
-        self._schema, self._plan, self._folds = schema, plan, folds
+        self._schema, self._plan, self._folds = schema, plan, len(split)
+        validated = max(len(rows) for _, rows in split.folds)
+        self._shortest_interval = _ROWS_TRAINED_FOR_EACH_VALIDATED * validated / plan.batch_size
         self._usual_steps, self._seconds, self._validate_every = usual_steps, seconds, validate_every
         self.most_steps = min(_MOST_GROWTH * usual_steps, MOST_STEPS)
         self._timings: deque[tuple[float, float]] = deque(maxlen=_TRIALS_TIMED)  # measured, and estimated
@@ -49,7 +54,8 @@ class Pacing:
         affordable = TrialCost(slowdown * self._estimate(candidate)).steps_within(_MARGIN * seconds)
         useful = candidate.config.train_steps or max(self._usual_steps, _GROWTH * best.steps if best else 0)
         steps = min(max(int(min(useful, affordable)), FEWEST_STEPS), self.most_steps)
-        every = self._validate_every or math.ceil(plan.validate_every * steps / plan.steps)
+        interval = max(plan.validate_every * steps / plan.steps, self._shortest_interval)
+        every = self._validate_every or min(math.ceil(interval), steps)
         return replace(candidate, config=replace(candidate.config, train_steps=steps, validate_every=every))
 
     def _estimate(self, candidate: Candidate) -> float:

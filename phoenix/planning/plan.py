@@ -127,12 +127,13 @@ class SearchPlan:
     def pacing(self, own: TrainingSpec) -> Pacing | None:
         """Returns what gives each dense tower its own steps, in a search that `is_paced`."""
         settings, training = self.settings, self.config.training
-        if own.train_steps or not is_paced(settings, self.schema, has_gpu=self.hardware.has_gpu):
+        is_open = training.dense_kernels and not own.train_steps
+        if not (is_open and is_paced(settings, self.schema, has_gpu=self.hardware.has_gpu)):
             return None
         usual_steps = round(useful_rows(self.folds.training_rows, training.batch_size) / training.batch_size)
         limit, workers = self.config.budget.seconds or 0, self.hardware.cluster_workers
         seconds = seconds_for_a_trial(settings, limit, workers, is_paced=True)
-        return Pacing(self.schema, training, len(self.folds.split), usual_steps, seconds, own.validate_every)
+        return Pacing(self.schema, training, self.folds.split, usual_steps, seconds, own.validate_every)
 
     @property
     def encoder_costs(self) -> list[EncoderCost]:

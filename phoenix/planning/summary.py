@@ -45,10 +45,10 @@ def _describe_copies(plan: SearchPlan) -> list[str]:
 
 def _describe_stacks(plan: SearchPlan) -> list[str]:
     is_asked = plan.settings.training.trials_per_stack > 1 and not plan.config.is_replay
-    is_unused = has_only_dense_towers(plan.settings, plan.schema) and not plan.hardware.has_gpu
-    return ["trials_per_stack has no effect: a CPU trains dense towers one at a time."] * (
-        is_asked and is_unused
-    )
+    has_kernels = plan.config.training.dense_kernels and not plan.hardware.has_gpu
+    if not (is_asked and has_kernels and has_only_dense_towers(plan.settings, plan.schema)):
+        return []
+    return ["trials_per_stack has no effect: a CPU trains dense towers one at a time."]
 
 
 def _describe_screening(plan: SearchPlan) -> list[str]:
@@ -57,8 +57,8 @@ def _describe_screening(plan: SearchPlan) -> list[str]:
     if not plan.config.budget.seconds:
         return ["This run's trials are brief. Only with --time_limit do the best train again for longer."]
     return [
-        f"Screening: trials are brief for {share:.0%} of the time, and then the best train again for longer; "
-        "training.screening_fraction: 0 turns that off"
+        f"Screening: trials are brief for {share:.0%} of the time, and then the best train again for longer, "
+        "as far as time allows; training.screening_fraction: 0 turns that off"
     ]
 
 

@@ -59,7 +59,8 @@ class HostData:
         if (key := (field.name, fold)) not in self._correlations:
             host, rows = self.host, self.training_rows[fold]
             rows = np.sort(rows[rows < len(host.real or host)])  # A synthetic row has no label of its own.
-            rows = rows[:: len(rows) * field.shape[0] // _VALUES_FOR_CORRELATIONS + 1]
+            values = len(rows) * (field.shape[0] + host.schema.targets[0].outputs)
+            rows = rows[:: values // _VALUES_FOR_CORRELATIONS + 1]
             primary = host.schema.split_targets(host.targets[rows], host.weights[rows])[0]
             self._correlations[key] = squared_correlations(host.inputs[field.name][rows], primary)
         return self._correlations[key]

@@ -2,12 +2,14 @@
 
 import dataclasses
 
+import numpy as np
 import pytest
 from helpers.dense_towers import dense_table
 from helpers.scripted_training import Script, Workers
 from helpers.support import write_orchard
 
 from phoenix.core.candidate import Candidate
+from phoenix.core.dataset import Split
 from phoenix.core.trial import Trial
 from phoenix.planning.pacing import Pacing
 from phoenix.training.jobs import Plan
@@ -15,8 +17,9 @@ from phoenix.training.jobs import Plan
 TOWER = Candidate(["SILU_128"] * 3, {"optimizer": "adam"})
 
 
-def pacing(seconds_per_step=None, validate_every=0):
-    paced = Pacing(dense_table().schema, Plan(2800, 128, 100), 5, 3000, 20, validate_every)
+def pacing(seconds_per_step=None, validate_every=0, rows=5000):
+    split = Split.from_fold_of_row(np.arange(rows) % 5)
+    paced = Pacing(dense_table().schema, Plan(2800, 128, 100), split, 3000, 20, validate_every)
     if seconds_per_step:
         paced.tell(trial_of(1000, seconds_per_step))
     return paced
@@ -54,6 +57,12 @@ def test_a_shorter_trial_is_validated_as_often_unless_the_user_has_said_when():
     config = pacing(0.02).sized(TOWER, None, 100).config
     assert config.train_steps / config.validate_every == pytest.approx(28, abs=1)
     assert pacing(0.02, validate_every=300).sized(TOWER, None, 100).config.validate_every == 300
+
+
+@pytest.mark.parametrize(("rows", "validations"), [(50_000, 6), (1_000_000, 1)])
+def test_a_trial_is_validated_less_often_where_that_would_take_its_time(rows, validations):
+    config = pacing(0.02, rows=rows).sized(TOWER, None, 100).config
+    assert round(config.train_steps / config.validate_every) == validations
 
 
 @pytest.mark.parametrize(
