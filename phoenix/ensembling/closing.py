@@ -39,8 +39,7 @@ def close(
     primary = validation.losses(np.arange(len(validation.rows)))[0].task
     sample = subsample(max(MOST_VALUES // primary.field.outputs, 1), np.flatnonzero(primary.weights))
     # Otherwise a weak model would be chosen only to make an overconfident one less so.
-    rankers = (validation.decider.ranking_pipeline(trial.decisions) for trial in pool)
-    temperatures = [ranker.targets[0].decision.temperature for ranker in rankers]
+    temperatures = [validation.decider.ranking_temperature(trial.decisions) for trial in pool]
     with phase("gather"):
         logits = [
             run.logits(trial)[sample, primary.outputs] / temperature

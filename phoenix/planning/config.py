@@ -27,6 +27,7 @@ from phoenix.space.parameterized import ParameterizedTowerSpace
 from phoenix.space.repair import Repair
 from phoenix.space.towers import TowerSpace
 from phoenix.spec.block_parameters import searched_parameters
+from phoenix.spec.costs import has_calibrated_loss
 from phoenix.spec.encodings import searched_encodings
 from phoenix.spec.limits import is_for_a_device
 from phoenix.spec.problem import objective
@@ -192,7 +193,7 @@ def _training(settings: Settings) -> Plan:
         validate_every=training.validate_every,
         patience=training.patience,
         tolerance=training.stopping_tolerance,
-        calibrated_loss=training.calibrated_loss and not settings.has("temperature"),
+        calibrated_loss=has_calibrated_loss(settings),
         warmup_steps=settings.learning_spec.lr_warmup_steps or warmup_steps,
         cosine=training.schedule != "CONSTANT",
         trials_per_stack=training.trials_per_stack,

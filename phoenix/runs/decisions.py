@@ -17,7 +17,7 @@ from phoenix.features.targets.intervals import fit_spread
 from phoenix.features.targets.target import Target
 from phoenix.runs.folder import Run
 from phoenix.runs.teachers import stand_in_for
-from phoenix.spec.costs import error_costs, threshold_metric
+from phoenix.spec.costs import error_costs, has_calibrated_loss, threshold_metric
 from phoenix.spec.settings import Settings
 from phoenix.spec.tasks import objective_task
 
@@ -115,19 +115,19 @@ class Decider:
                 decisions.append(target.decision)
         return tuple(decisions) if set(decisions) != {MOST_LIKELY} else ()
 
+    def ranking_temperature(self, decisions: Decisions, task: int = 0) -> float:
+        """Returns what divides a task's logits when trials are ranked. It is 1 without `calibrated_loss`."""
+        is_calibrated = has_calibrated_loss(self.settings) and self.pipeline.targets[task].has_probabilities
+        return decisions[task].temperature if decisions and is_calibrated else 1.0
+
     def ranking_pipeline(self, decisions: Decisions) -> Pipeline:
-        """Returns the pipeline that scores a trial's logits. It is calibrated only with `calibrated_loss`."""
-        if not (decisions and self.settings.training.calibrated_loss):
-            return self.pipeline
+        """Returns the pipeline that scores a trial's logits at those temperatures."""
 
-        def calibrated(index: int, target: Target) -> Target:
-            if not target.has_probabilities:
-                return target
-            return replace(
-                target, decision=replace(target.decision, temperature=decisions[index].temperature)
-            )
+        def calibrated(task: int, target: Target) -> Target:
+            return replace(target, decision=Decision(self.ranking_temperature(decisions, task)))
 
-        return replace(self.pipeline, targets=self.pipeline.targets.changed(calibrated))
+        pipeline = self.pipeline
+        return replace(pipeline, targets=pipeline.targets.changed(calibrated)) if decisions else pipeline
 
     def score(self, logits: Array, decisions: Decisions | None = None) -> Scores:
         """Returns the scores that rank a trial. Those of decisions are at its threshold, if it has one.
@@ -135,7 +135,7 @@ class Decider:
         The others are those by which best epochs and ensembles are chosen too.
         """
         if decisions is None:
-            decisions = self.decide(logits) if self.metric or self.settings.training.calibrated_loss else ()
+            decisions = self.decide(logits) if self.metric or has_calibrated_loss(self.settings) else ()
         labels = self.validation.labels
         scores = self.ranking_pipeline(decisions).score(labels, self.validation.weights, logits)
         if not self.metric:

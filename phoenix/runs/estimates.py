@@ -133,8 +133,9 @@ class _OutOfFold:
     def as_ranked(self, trial: Trial, logits: Array) -> ScoredRows:
         """Scores a trial as the search did, which is at its threshold if the objective has one."""
         scored = self._as_deployed(logits, trial.decisions)
-        ranking = self._decider.ranking_pipeline(trial.decisions)
-        return scored if self._has_threshold else replace(scored, pipeline=ranking)
+        if self._has_threshold:
+            return scored
+        return replace(scored, pipeline=self._decider.ranking_pipeline(trial.decisions))
 
     def _as_deployed(self, logits: Array, decisions: Decisions) -> ScoredRows:
         pipeline = deciding(self._decider.pipeline, self.run.settings, decisions)

@@ -1,4 +1,4 @@
-"""Reads and checks the costs of a classifier's errors, and names the metric that has a threshold."""
+"""Reads and checks the costs of a classifier's errors, and says how its trials are judged."""
 
 import math
 
@@ -24,6 +24,11 @@ def threshold_metric(settings: Settings) -> Metric | None:
     if named and named.has_threshold and has_built_in_objective(settings):
         return named
     return METRICS["cost"] if error_costs(settings) else None
+
+
+def has_calibrated_loss(settings: Settings) -> bool:
+    """Returns whether folds and trials are judged at a fitted temperature, which a spec's own rules out."""
+    return settings.training.calibrated_loss and not settings.has("temperature")
 
 
 def check_costs(document: Document) -> None:

@@ -106,8 +106,9 @@ class FoldModel:
             self.done = all(fold.done for fold in self.guides)
             return any(fold.step == self.step and not fold.validations_since_best for fold in self.guides)
         loss = sum(fold.last_loss for fold in self.peers) / len(self.peers) if self.peers else self.last_loss
-        if loss < (1 + self.tolerance) * self.best_loss or self.job.candidate.kind == "refit":
-            self.best_loss = loss if self.job.candidate.kind == "refit" else min(loss, self.best_loss)
+        lowest = math.inf if self.job.candidate.kind == "refit" else self.best_loss
+        if loss < (1 + self.tolerance) * lowest:
+            self.best_loss = min(loss, lowest)
             self.best_logits, self.validations_since_best = self._last_logits, 0
             return True
         self.validations_since_best += 1

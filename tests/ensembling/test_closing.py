@@ -124,6 +124,15 @@ def test_with_a_calibrated_loss_trials_are_ranked_and_joined_as_they_would_predi
     assert ensemble.objective < ensemble.estimate.value < run.find("best_tower").objective
 
 
+def test_a_specs_own_temperature_turns_the_calibrated_loss_off(cli):
+    write_orchard("rows.csv", 1000)
+    for out, is_calibrated in (("plain", "false"), ("run", "true")):
+        flags = "--max_trials", 3, "--set", f"temperature: 2 training.calibrated_loss: {is_calibrated}"
+        Overconfident().run(cli, *SEARCH[:-1], out, *flags).ok()
+    plain, asked = (Run(Path(out)).find("0") for out in ("plain", "run"))
+    assert (asked.objective, asked.held_out_objective) == (plain.objective, plain.held_out_objective)
+
+
 def test_it_ends_inside_the_time_limit_and_an_extended_run_chooses_anew(cli):
     def workers():
         return Workers(count=2, script=lambda job: Script(seconds=22))
