@@ -74,10 +74,14 @@ def init(
     request = search_request(
         **{name: value for name, value in given.items() if not isinstance(value, str) or value}
     )
-    bundled, own = complete_spec(request.spec, request.flags).bundled, request.flags.settings
+    spec, own = complete_spec(request.spec, request.flags), request.flags.settings
+    if spec.may_be_wide and spec.settings.data.path:
+        from phoenix.planning.dry_run import spec_for_the_rows
+
+        spec = spec_for_the_rows(request, spec)
     folder = Path(out or "").parent
     section = spec_text(own, folder) if own.given else '# data { path: "train.csv" label: "y" }\n'
-    text = _TEMPLATE.format(data=section, search=bundled_file(str(bundled)).read_text())
+    text = _TEMPLATE.format(data=section, search=bundled_file(str(spec.bundled)).read_text())
     if out:
         try:
             folder.mkdir(parents=True, exist_ok=True)

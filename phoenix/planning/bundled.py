@@ -3,8 +3,8 @@
 import logging
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from phoenix.core.schema import Schema
 from phoenix.planning.detection import add_detected
 from phoenix.planning.regularization import REGULARIZERS
 from phoenix.planning.request import Request
@@ -20,6 +20,9 @@ from phoenix.spec.support import with_strategy
 from phoenix.spec.towers import LIST_FIELDS
 from phoenix.spec.validation import validate
 
+if TYPE_CHECKING:
+    from phoenix.features.loading import LoadedData
+
 logger = logging.getLogger(__name__)
 
 _BUNDLED = {
@@ -28,7 +31,7 @@ _BUNDLED = {
     "RNN_LAST_ACTIVATIONS": "sequence.pbtxt",
     "RNN_ALL_ACTIVATIONS": "tagging.pbtxt",
 }
-_WIDE, _FEWEST_WIDE_FEATURES, _MOST_ROWS_A_WIDE_FEATURE = "wide_table.pbtxt", 100, 4
+_WIDE, _FEWEST_WIDE_COLUMNS, _MOST_ROWS_A_WIDE_COLUMN = "wide_table.pbtxt", 100, 4
 _SMALL_BY_KIND = {"SPEECH": "small_sound.pbtxt", "SERIES": "small_series.pbtxt"}
 
 _FIELDS_OF_A_SEARCH = ("blocks_to_use", "user_suggestions", "replay", "problem_type", "search_type")
@@ -52,6 +55,11 @@ class ValidSpec:
     own: Settings  # only what the user wrote, which a resumed run is compared by
     bundled: str | None  # the name of the bundled spec that was used
     warnings: tuple[str, ...]
+
+    @property
+    def may_be_wide(self) -> bool:
+        """Whether the data's rows and columns may still call for another bundled spec."""
+        return self.bundled == _BUNDLED["DNN"]
 
     def log(self) -> None:
         """Tells the user which bundled spec is used, and which of their fields have no effect."""
@@ -89,13 +97,15 @@ def complete_spec(spec: Document, flags: Document, *, is_wide: bool = False) -> 
     return ValidSpec(document.settings, own, bundled, tuple(warnings))
 
 
-def suited_to_the_rows(spec: ValidSpec, request: Request, schema: Schema, rows: int) -> ValidSpec:
-    """Replaces the bundled spec for tables, if the data turns out to have few rows for its features."""
-    features = schema.main_input.shape[0]
-    is_wide = features >= max(_FEWEST_WIDE_FEATURES, rows / _MOST_ROWS_A_WIDE_FEATURE)
-    if not (is_wide and spec.bundled == _BUNDLED["DNN"]):
+def suited_to_the_rows(spec: ValidSpec, request: Request, data: "LoadedData") -> ValidSpec:
+    """Replaces the bundled spec for tables, if the data turns out to have few rows for its columns."""
+    # One-hot features do not count. On tables that only they make wide, the usual spec has a lower loss.
+    pipeline, rows = data.pipeline, data.training_rows
+    columns = len(pipeline.columns) or pipeline.schema.main_input.shape[0]  # Arrays have no named columns.
+    is_wide = columns >= max(_FEWEST_WIDE_COLUMNS, rows / _MOST_ROWS_A_WIDE_COLUMN)
+    if not (is_wide and spec.may_be_wide):
         return spec
-    logger.info(f"Spec: the bundled {_WIDE} instead, for {features:,} features and only {rows:,} rows")
+    logger.info(f"Spec: the bundled {_WIDE} instead, for {columns:,} columns and only {rows:,} rows")
     return complete_spec(request.spec, request.flags, is_wide=True)
 
 

@@ -1,5 +1,8 @@
 """Plans a search without starting any worker, to find its mistakes early."""
 
+import contextlib
+
+from phoenix.core.errors import UserError
 from phoenix.planning.bundled import ValidSpec, suited_to_the_rows
 from phoenix.planning.encoder_choice import EncoderChooser
 from phoenix.planning.loading import load
@@ -12,6 +15,15 @@ from phoenix.spec.problem import require_data
 from phoenix.system import machine
 
 
+def spec_for_the_rows(request: Request, spec: ValidSpec) -> ValidSpec:
+    """Returns the spec that a search would settle on. Data that cannot be read yet changes nothing."""
+    settings = spec.settings
+    with contextlib.suppress(UserError):
+        data = load(request, settings, Hardware.of(settings, False).memory, None, EncoderChooser(settings))
+        return suited_to_the_rows(spec, request, data)
+    return spec
+
+
 def dry_run(
     request: Request, spec: ValidSpec, resumed: Run | None = None, *, has_gpu: bool = False
 ) -> SearchPlan:
@@ -22,5 +34,5 @@ def dry_run(
     data = load(request, settings, hardware.memory, resumed, EncoderChooser(settings))
     if resumed:
         return restore_plan(resumed, settings, data, hardware)
-    spec = suited_to_the_rows(spec, request, data.pipeline.schema, data.training_rows)
+    spec = suited_to_the_rows(spec, request, data)
     return plan_search(spec, data, hardware, request=request)

@@ -51,6 +51,8 @@ def launch(request: Request, observer: Observer, started: float) -> StudyResult:
     """Runs a search, or resumes the one in `request.out`. `started` is the command's time.monotonic()."""
     # 1. Parse: complete the spec, and find all of its mistakes.
     spec, out = complete_spec(request.spec, request.flags), request.out
+    if spec.may_be_wide and is_run(out):
+        spec = replace(spec, bundled=Run(out).manifest.bundled_spec)
     spec.log()
     require_data(spec.settings)
     check_usable(out)
@@ -90,7 +92,7 @@ def launch(request: Request, observer: Observer, started: float) -> StudyResult:
                 plan = restore_plan(resumed, settings, data, hardware, measure)
                 require_same_folds(plan, request.splitter)
             else:
-                spec = suited_to_the_rows(spec, request, data.pipeline.schema, data.training_rows)
+                spec = suited_to_the_rows(spec, request, data)
                 spent = clock.elapsed() if data.frozen_features else 0
                 plan = plan_search(spec, data, hardware, measure, spent, request)
         if not resumed:
