@@ -221,7 +221,6 @@ def _best_step(training: Plan, trial: Trial) -> int:
     """Returns the step with the lowest validation loss. Runs before format 3 have no curves."""
     if points := curve_points(trial.curve):
         lowest = min(loss for _, loss in points)
-        # The curve stays level once every fold has stopped improving, so the first of equal points counts.
         return next(step for step, loss in points if loss == lowest)
     ran_out_of_patience = trial.state == "completed" and trial.steps < training.last_step
     waited = training.patience * training.validate_every if ran_out_of_patience else 0

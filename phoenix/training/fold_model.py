@@ -126,6 +126,7 @@ class FoldModel:
         arrays = {
             "progress": np.array([self.step, self.done, self.best_loss, self.validations_since_best], float),
             "logits": self.best_logits,
+            "last_loss": np.array(self.last_loss),
             **{f"best/{name}": value for name, value in self.best_weights.items()},
             **{f"state/{name}": value for name, value in state.items()},
         }
@@ -135,6 +136,7 @@ class FoldModel:
         """Restores its progress from the checkpoint, and returns its `saved_state`."""
         step, done, self.best_loss, since_best = checkpoint[f"{self.fold}/progress"].tolist()
         self.step, self.done, self.validations_since_best = int(step), bool(done), int(since_best)
+        self.last_loss = float(checkpoint.get(f"{self.fold}/last_loss", self.best_loss))
         self.best_logits, self.best_weights = checkpoint[f"{self.fold}/logits"], self._saved("best/")
         return self.saved_state(names) or []
 

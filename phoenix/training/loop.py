@@ -74,8 +74,11 @@ class _RunningTrial:
             fold.done = True
 
     def extend_curve(self) -> None:
-        """Adds a point to the learning curve. A fold that has stopped early counts with its best loss."""
-        losses = [fold.best_loss if fold.step < self.step else fold.last_loss for fold in self._validated]
+        """Adds a point to the learning curve, whose lowest point gives a refit its steps.
+
+        A fold that has stopped counts with its last loss, since its best would make the curve dip at its end.
+        """
+        losses = [fold.last_loss for fold in self._validated]
         if math.isfinite(loss := sum(losses) / len(losses)):
             self.curve.append((self.step, loss))
         if len(self.curve) > _MOST_POINTS_HELD:

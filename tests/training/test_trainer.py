@@ -315,6 +315,13 @@ def test_a_network_without_validation_rows_is_kept_as_it_was_when_a_fold_last_im
     ).mean() > 0.7
 
 
+def test_the_curve_of_a_tower_that_overfits_does_not_dip_as_its_folds_stop():
+    plan = dataclasses.replace(PLAN, steps=600, patience=8)
+    (whole,) = train(regularized(learning_rate=0.05), plan=plan)
+    best_step, _ = min(curve_points(whole.curve), key=lambda point: point[1])
+    assert best_step <= whole.steps - plan.patience * plan.validate_every
+
+
 @pytest.mark.parametrize("stack_bytes", [STACKED, 0])
 def test_folds_that_stop_together_all_keep_the_step_of_their_lowest_mean_loss(stack_bytes):
     split = dataclasses.replace(DATA.host.split, stops_together=True)
